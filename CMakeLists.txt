@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(millrace VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "The Apache Beam model as a C++20 stream-processing engine")
+
+option(MILLRACE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_BUILD_BENCHMARKS "Build the benchmark programs" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_WERROR "Treat compiler warnings as errors" OFF)
+set(MILLRACE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+millrace_library(windowing FOLDERS windowing)
+millrace_library(engine
+  FOLDERS engine
+  PUBLIC millrace::windowing Boost::headers fmt::fmt
+  PRIVATE TBB::tbb Threads::Threads spdlog::spdlog nlohmann_json::nlohmann_json simdjson::simdjson hwy::hwy
+          PkgConfig::pcre2 PkgConfig::xxhash)
+millrace_library(connectors
+  FOLDERS connectors/filesystems connectors/formats connectors/text
+  PUBLIC millrace::engine
+  PRIVATE ZLIB::ZLIB BZip2::BZip2 PkgConfig::zstd simdjson::simdjson hwy::hwy)
+
+add_library(millrace INTERFACE)
+add_library(millrace::millrace ALIAS millrace)
+target_link_libraries(millrace INTERFACE millrace::connectors)
+
+if(MILLRACE_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(MILLRACE_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(MILLRACE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

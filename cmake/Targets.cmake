@@ -1,0 +1,44 @@
+# Headers stand beside their sources; these links let them be included as <millrace/engine/...>.
+set(MILLRACE_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${MILLRACE_INCLUDE_DIR}/millrace)
+foreach(folder windowing engine connectors)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${MILLRACE_INCLUDE_DIR}/millrace/${folder} SYMBOLIC)
+endforeach()
+
+# The warnings and sanitizers of everything that this project compiles.
+function(millrace_own_target target)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                                           $<$<BOOL:${MILLRACE_WERROR}>:-Werror>)
+  if(MILLRACE_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=${MILLRACE_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${target} PRIVATE -fsanitize=${MILLRACE_SANITIZE})
+  endif()
+endfunction()
+
+# millrace::NAME, a static library of every source under FOLDERS.
+function(millrace_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;PUBLIC;PRIVATE")
+  list(TRANSFORM arg_FOLDERS APPEND /*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${arg_FOLDERS})
+  if(sources)
+    add_library(millrace_${name} STATIC ${sources})
+  else()
+    add_library(millrace_${name} STATIC ${PROJECT_SOURCE_DIR}/windowing/time.cpp)
+  endif()
+  add_library(millrace::${name} ALIAS millrace_${name})
+  set_target_properties(millrace_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(millrace_${name} PRIVATE -fno-semantic-interposition)
+  target_compile_features(millrace_${name} PUBLIC cxx_std_20)
+  target_include_directories(millrace_${name} PUBLIC $<BUILD_INTERFACE:${MILLRACE_INCLUDE_DIR}>)
+  target_link_libraries(millrace_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  millrace_own_target(millrace_${name})
+endfunction()
+
+# A program in bin/.
+function(millrace_program name)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(${name} PRIVATE millrace::millrace)
+  millrace_own_target(${name})
+endfunction()

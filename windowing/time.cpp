@@ -1,0 +1,22 @@
+#include <millrace/windowing/time.hpp>
+
+#include <array>
+#include <cstdio>
+#include <ctime>
+
+namespace millrace {
+
+std::string to_string(Timestamp time) {
+  const Duration since_epoch(time.millis());
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(since_epoch);
+  const std::time_t whole = seconds.count();
+  std::tm utc{};
+  gmtime_r(&whole, &utc);
+  std::array<char, 96> text{};
+  const int size = std::snprintf(text.data(), text.size(), "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", utc.tm_year + 1900,
+                                 utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
+                                 static_cast<int>((since_epoch - seconds).count()));
+  return {text.data(), static_cast<size_t>(size)};
+}
+
+}  // namespace millrace
