@@ -1,0 +1,43 @@
+#pragma once
+
+#include <millrace/engine/base/log.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace {
+
+/// What follows a record that cannot be parsed or processed: the job fails, or the record goes to rejects/.
+enum class OnBadRecord : uint8_t { fail, reject };
+
+/// The last part of the path that this process was started by.
+std::string program_name();
+
+/// The options of every pipeline. Set them in code, or let mr::main read them from flags.
+struct PipelineOptions {
+  std::string runner = "DirectRunner";
+  /// 0 means every core that the process may use.
+  int threads = 0;
+  std::string job_name = program_name();
+  /// The job directory. Empty means .millrace/<job_name>.
+  std::string checkpoint_dir;
+  /// Unset, a finite job fails and an endless one rejects.
+  std::optional<OnBadRecord> on_bad_record;
+  LogLevel log_level = LogLevel::info;
+  std::vector<std::string> experiments;
+  /// Takes the log in place of stderr.
+  LogSink log_sink;
+};
+
+/// Where the job keeps its own files. Without checkpoint_dir, every job name has its own folder right inside .millrace.
+std::string job_directory(const PipelineOptions& options);
+
+bool has_experiment(const PipelineOptions& options, std::string_view name);
+
+/// Throws OptionError if no job could run with these options.
+void validate(const PipelineOptions& options);
+
+}  // namespace millrace
