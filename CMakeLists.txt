@@ -4,6 +4,7 @@ project(millrace VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "The Apache Beam model 
 option(MILLRACE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_BUILD_BENCHMARKS "Build the benchmark programs" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_WERROR "Treat compiler warnings as errors" OFF)
 set(MILLRACE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -25,6 +26,9 @@ add_library(millrace INTERFACE)
 add_library(millrace::millrace ALIAS millrace)
 target_link_libraries(millrace INTERFACE millrace::connectors)
 
+if(MILLRACE_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 if(MILLRACE_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()

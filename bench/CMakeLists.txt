@@ -1,7 +1,16 @@
-# Each NAME/PROGRAM.cpp is the program bench_NAME_PROGRAM.
+# Each NAME/PROGRAM.cpp is the program bench_NAME_PROGRAM. The target bench_NAME is all that benchmark NAME runs: those
+# programs, and the example NAME if there is one.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
 foreach(source ${sources})
-  string(REGEX REPLACE "(.*)/(.*)\\.cpp" "bench_\\1_\\2" name ${source})
-  millrace_program(${name} ${source})
-  target_link_libraries(${name} PRIVATE hwy::hwy Threads::Threads)
+  cmake_path(GET source PARENT_PATH name)
+  cmake_path(GET source STEM program)
+  if(NOT TARGET bench_${name})
+    add_custom_target(bench_${name})
+    if(TARGET ${name})
+      add_dependencies(bench_${name} ${name})
+    endif()
+  endif()
+  millrace_program(bench_${name}_${program} ${source})
+  target_link_libraries(bench_${name}_${program} PRIVATE hwy::hwy Threads::Threads)
+  add_dependencies(bench_${name} bench_${name}_${program})
 endforeach()

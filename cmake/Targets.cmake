@@ -1,7 +1,8 @@
 # Headers stand beside their sources; these links let them be included as <millrace/engine/...>.
+set(MILLRACE_HEADER_FOLDERS windowing engine connectors)
 set(MILLRACE_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${MILLRACE_INCLUDE_DIR}/millrace)
-foreach(folder windowing engine connectors)
+foreach(folder ${MILLRACE_HEADER_FOLDERS})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${MILLRACE_INCLUDE_DIR}/millrace/${folder} SYMBOLIC)
 endforeach()
 
@@ -28,7 +29,9 @@ function(millrace_library name)
   endif()
   add_library(millrace::${name} ALIAS millrace_${name})
   set_target_properties(millrace_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
-  target_compile_options(millrace_${name} PRIVATE -fno-semantic-interposition)
+  set_property(DIRECTORY APPEND PROPERTY MILLRACE_LIBRARIES millrace_${name})
+  # A project that names no build type still gets a fast engine.
+  target_compile_options(millrace_${name} PRIVATE -fno-semantic-interposition $<$<CONFIG:>:-O2>)
   target_compile_features(millrace_${name} PUBLIC cxx_std_20)
   target_include_directories(millrace_${name} PUBLIC $<BUILD_INTERFACE:${MILLRACE_INCLUDE_DIR}>)
   target_link_libraries(millrace_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})

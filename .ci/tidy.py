@@ -1,0 +1,98 @@
+"""Runs clang-tidy on every C++ file that has not passed on this machine in its present form.
+
+A file that passes leaves a marker, named after its contents, in the user's cache folder. So a fresh clone checks only
+what is new or changed, and a fresh machine checks everything. A header is checked through a source that includes it.
+"""
+
+import argparse
+import functools
+import hashlib
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+MARKERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace" / "clang-tidy"
+CLANG_TIDY = "clang-tidy-19"
+INCLUDE = re.compile(r'^#include (?:<millrace/(.+)>|"(.+)")', re.MULTILINE)
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
+
+
+def project_files() -> list[Path]:
+    names = output_of("git", "ls-files", "--cached", "--others", "--exclude-standard", "*.cpp", "*.hpp").splitlines()
+    return [ROOT / name for name in names if (ROOT / name).exists()]
+
+
+@functools.cache
+def marker_of(file: Path) -> Path:
+    digest = hashlib.sha256(f"{CLANG_TIDY} {file.relative_to(ROOT)}".encode())
+    digest.update((ROOT / ".clang-tidy").read_bytes())
+    digest.update(file.read_bytes())
+    return MARKERS / digest.hexdigest()
+
+
+@functools.cache
+def direct_includes(file: Path) -> set[Path]:
+    names = [public or local for public, local in INCLUDE.findall(file.read_text())]
+    candidates = (folder / name for name in names for folder in (ROOT, file.parent, ROOT / "tests"))
+    return {candidate.resolve() for candidate in candidates if candidate.is_file()}
+
+
+@functools.cache
+def covered_by(source: Path) -> set[Path]:
+    """The source itself and every header of ours that it includes."""
+    found, pending = {source}, [source]
+    while pending:
+        new = direct_includes(pending.pop()) - found
+        found |= new
+        pending += new
+    return found
+
+
+def choose(files: list[Path]) -> list[Path]:
+    """The files to run on, so that each one without a marker is covered."""
+    sources = [file for file in files if file.suffix == ".cpp"]
+    unchecked = [file for file in files if not marker_of(file).exists()]
+    chosen: list[Path] = []
+    for file in sorted(unchecked, key=lambda file: file.suffix != ".cpp"):
+        if not any(file in covered_by(source) for source in chosen):
+            includers = [source for source in sources if file in covered_by(source)]
+            # A source that names the header itself is the likeliest to instantiate its templates.
+            chosen.append(max(includers, key=lambda source: file in direct_includes(source), default=file))
+    return chosen
+
+
+def check(file: Path) -> bool:
+    markers = [marker_of(covered) for covered in covered_by(file)]
+    command = [CLANG_TIDY, "-p", "build", "--quiet", "--extra-arg=-Wno-error", str(file)]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout + result.stderr, flush=True)
+        return False
+    for marker in markers:
+        marker.touch()
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("files", nargs="*", type=Path, help="check these, whether or not they have passed before")
+    arguments = parser.parse_args()
+    MARKERS.mkdir(parents=True, exist_ok=True)
+    chosen = [file.resolve() for file in arguments.files] or choose(project_files())
+    print(f"clang-tidy: checking {len(chosen)} files", flush=True)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        failures = list(pool.map(check, chosen)).count(False)
+    print(f"clang-tidy: findings in {failures} of them")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
