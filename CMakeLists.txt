@@ -11,7 +11,7 @@ set(MILLRACE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-millrace_library(windowing FOLDERS windowing)
+millrace_library(windowing FOLDERS windowing PRIVATE cctz::cctz)
 millrace_library(engine
   FOLDERS engine
   PUBLIC millrace::windowing Boost::headers fmt::fmt

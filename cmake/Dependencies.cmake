@@ -12,3 +12,12 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+
+# Debian's cctz comes with neither a CMake nor a pkg-config file.
+if(NOT TARGET cctz::cctz)
+  find_path(CCTZ_INCLUDE_DIR cctz/time_zone.h REQUIRED)
+  find_library(CCTZ_LIBRARY cctz REQUIRED)
+  add_library(cctz::cctz UNKNOWN IMPORTED)
+  set_target_properties(cctz::cctz PROPERTIES IMPORTED_LOCATION ${CCTZ_LIBRARY}
+                                              INTERFACE_INCLUDE_DIRECTORIES ${CCTZ_INCLUDE_DIR})
+endif()

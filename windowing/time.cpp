@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdio>
 #include <ctime>
+#include <utility>
 
 namespace millrace {
 
@@ -17,6 +18,15 @@ std::string to_string(Timestamp time) {
                                  utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
                                  static_cast<int>((since_epoch - seconds).count()));
   return {text.data(), static_cast<size_t>(size)};
+}
+
+std::string duration_text(Duration span) {
+  constexpr std::array<std::pair<int64_t, const char*>, 4> kUnits{
+      {{86'400'000, "d"}, {3'600'000, "h"}, {60'000, "min"}, {1000, "s"}}};
+  for (const auto& [millis, name] : kUnits) {
+    if (span.count() != 0 && span.count() % millis == 0) return std::to_string(span.count() / millis) + name;
+  }
+  return std::to_string(span.count()) + "ms";
 }
 
 }  // namespace millrace

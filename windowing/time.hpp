@@ -42,6 +42,11 @@ class Timestamp {
 
 /// ISO 8601 in UTC, as Beam prints it: 2015-05-17T10:05:00.000Z.
 std::string to_string(Timestamp time);
+/// In the largest unit that is exact: 250ms, 90s, 5min, 2h, 1d.
+std::string duration_text(Duration span);
+
+/// Division that rounds down, so that times before 1970 fall on the same grid as those after. `divisor` is positive.
+constexpr int64_t floor_div(int64_t value, int64_t divisor) { return value / divisor - (value % divisor < 0 ? 1 : 0); }
 
 }  // namespace millrace
 
