@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+
+namespace millrace {
+
+/// What a field holds.
+enum class Kind : uint8_t {
+  boolean,
+  int8,
+  int16,
+  int32,
+  int64,
+  uint64,
+  float32,
+  float64,
+  string,
+  bytes,
+  decimal,
+  date,
+  time,
+  timestamp,
+  array,
+  map,
+  row,
+};
+
+/// How many digits of a second a timestamp field keeps when it is encoded.
+enum class TimePrecision : uint8_t { millis, micros, nanos };
+
+}  // namespace millrace
