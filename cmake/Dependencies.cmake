@@ -21,3 +21,4 @@ if(NOT TARGET cctz::cctz)
   set_target_properties(cctz::cctz PROPERTIES IMPORTED_LOCATION ${CCTZ_LIBRARY}
                                               INTERFACE_INCLUDE_DIRECTORIES ${CCTZ_INCLUDE_DIR})
 endif()
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)

@@ -14,7 +14,7 @@
 
 namespace {
 
-constexpr size_t kVocabulary = 330'000;  // With capitalised forms, about 500,000 distinct words.
+constexpr size_t kVocabulary = 280'000;  // With capitalised forms, about 500,000 distinct words.
 constexpr size_t kLineLetters = 66;
 
 struct Language {

@@ -1,0 +1,1 @@
+target_link_libraries(bench_wordcount_loop PRIVATE PkgConfig::utf8proc)
