@@ -2,10 +2,14 @@
 
 namespace millrace {
 
-bool WindowingStrategy::fires_once() const {
+bool WindowingStrategy::has_single_panes() const {
   const bool at_the_end = trigger == Trigger() || trigger == AfterWatermark::past_end_of_window();
   const bool expires_at_the_end = allowed_lateness == Duration(0) || window_fn.kind() == WindowFn::Kind::global;
-  return at_the_end && expires_at_the_end && !needs_merging() && timestamp_combiner == TimestampCombiner::end_of_window;
+  return at_the_end && expires_at_the_end;
+}
+
+bool WindowingStrategy::fires_once() const {
+  return has_single_panes() && !needs_merging() && timestamp_combiner == TimestampCombiner::end_of_window;
 }
 
 WindowingStrategy WindowingStrategy::after_grouping() const {
@@ -21,9 +25,9 @@ std::optional<std::string> WindowingStrategy::why_not_groupable(bool bounded) co
            "that end or with a trigger";
   }
   const bool finishes_at_expiry = trigger.kind() == Trigger::Kind::after_watermark && allowed_lateness == Duration(0);
-  if (trigger.may_finish() && !finishes_at_expiry) {
+  if (trigger.may_finish() && !finishes_at_expiry && !allows_unsafe_trigger) {
     return "the trigger " + to_string(trigger) +
-           " can finish before its window expires, which would lose every later element; wrap it in "
+           " can finish before its window expires, which would shut out every later element; wrap it in "
            "Repeatedly::forever, or use AfterWatermark with late firings";
   }
   return std::nullopt;

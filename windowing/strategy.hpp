@@ -32,6 +32,8 @@ struct WindowingStrategy {
   OnTimeBehavior on_time_behavior = OnTimeBehavior::fire_always;
   /// A grouping has merged these windows, so the next one leaves them as they are.
   bool already_merged = false;
+  /// A grouping accepts a trigger that can finish early. Elements that come after that are rejected.
+  bool allows_unsafe_trigger = false;
   /// Whether the user chose these, here or upstream. Some triggers may not be used with the defaults.
   bool lateness_specified = false;
   bool accumulation_mode_specified = false;
@@ -43,8 +45,9 @@ struct WindowingStrategy {
 
   bool needs_merging() const { return window_fn.is_merging() && !already_merged; }
 
-  /// Whether each key and window gives exactly one pane, PaneInfo::only(), stamped with the window's last instant as
-  /// soon as the watermark is past it, and no windows merge.
+  /// Whether each key and window gives exactly one pane, PaneInfo::only(), as soon as the watermark is past its end.
+  bool has_single_panes() const;
+  /// Whether, on top of that, the pane is stamped with the window's last instant and no windows merge.
   bool fires_once() const;
 
   /// The strategy of a grouping's output.
