@@ -1,0 +1,96 @@
+#pragma once
+
+#include <millrace/engine/base/error.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace {
+
+/// A file that cannot be found, read, understood or written. The text names its path and the cause.
+class IoError : public Error {
+ public:
+  using Error::Error;
+};
+
+struct FileInfo {
+  /// A stream is a pipe, a terminal or a device: it has no size and can be read only once.
+  enum class Kind : uint8_t { regular, directory, stream };
+
+  Kind kind = Kind::regular;
+  uint64_t size = 0;
+  /// Together these tell one file from another while both exist.
+  uint64_t device = 0;
+  uint64_t inode = 0;
+
+  bool is_same_file(const FileInfo& other) const { return device == other.device && inode == other.inode; }
+};
+
+/// Bytes that are read once, in order, by one thread at a time.
+class ByteStream {
+ public:
+  virtual ~ByteStream() = default;
+
+  /// Fills the start of `into`, which is not empty, and never waits for a writer.
+  /// Returns the count, 0 at the end, or nothing if there are no bytes yet.
+  virtual std::optional<size_t> read(std::span<char> into) = 0;
+};
+
+/// An open file. It stays the same file if its path is renamed or removed.
+class InputFile : public ByteStream {
+ public:
+  virtual FileInfo info() const = 0;
+  /// Fills `into` unless the file ends first, and returns the count. Only for regular files. Thread-safe.
+  virtual size_t read_at(uint64_t offset, std::span<char> into) const = 0;
+  /// A descriptor that becomes readable when read() has bytes again. Needed only if read() can return nothing.
+  virtual int descriptor() const { return -1; }
+};
+
+/// A file being written, by one thread at a time. Its contents are safe only once sync() has returned.
+class OutputFile {
+ public:
+  virtual ~OutputFile() = default;
+
+  virtual void write(std::string_view bytes) = 0;
+  virtual void sync() = 0;
+};
+
+struct DirectoryEntry {
+  std::string name;
+  /// False for a link to a directory.
+  bool is_directory = false;
+};
+
+/// Where files live. Thread-safe. Every failure is an IoError. The empty path is the current directory.
+class FileSystem {
+ public:
+  virtual ~FileSystem() = default;
+
+  /// Follows links. Returns nothing if there is no such file.
+  virtual std::optional<FileInfo> info(const std::string& path) = 0;
+  /// In no particular order.
+  virtual std::vector<DirectoryEntry> list(const std::string& directory) = 0;
+  /// Refuses a directory.
+  virtual std::unique_ptr<InputFile> open(const std::string& path) = 0;
+  /// Opens a file for writing at its end, creating it if need be.
+  virtual std::unique_ptr<OutputFile> append(const std::string& path) = 0;
+  /// Atomic. Replaces `to`.
+  virtual void rename(const std::string& from, const std::string& to) = 0;
+  /// A file that does not exist is no error.
+  virtual void remove(const std::string& path) = 0;
+  /// Also creates its parents.
+  virtual void create_directory(const std::string& path) = 0;
+  /// Makes earlier creations, renames and removals in a directory durable.
+  virtual void sync_directory(const std::string& path) = 0;
+};
+
+/// The part of `path` up to and including its last slash; empty if it has none.
+inline std::string directory_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+}  // namespace millrace

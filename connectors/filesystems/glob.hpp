@@ -1,0 +1,21 @@
+#pragma once
+
+#include <millrace/connectors/filesystems/file_system.hpp>
+
+#include <string>
+#include <vector>
+
+namespace millrace {
+
+/// What a pattern with wildcards may match. A plain path must always exist.
+enum class EmptyMatch : uint8_t { refuse, allow };
+
+/// The paths of the files that `pattern` matches, sorted, each once. Throws IoError if it names a directory.
+///
+/// Within one name `*` matches any text, `?` one character and `[a-c]` one of a set. `{a,b}` gives alternatives and
+/// `**` any depth of directories. As in a shell, wildcards match no leading dot and `**` enters no linked directory. A
+/// name that exists as written means itself, whatever characters it has.
+std::vector<std::string> match_files(FileSystem& files, const std::string& pattern,
+                                     EmptyMatch empty = EmptyMatch::refuse);
+
+}  // namespace millrace

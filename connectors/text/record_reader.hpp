@@ -1,0 +1,76 @@
+#pragma once
+
+#include <millrace/connectors/text/range_reader.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace millrace {
+
+/// Reads one file as chunks of records: decompressed, in UTF-8, and less its header. A large plain file is read by many
+/// threads at once. Calls are made one at a time, except as read() allows.
+class RecordReader {
+ public:
+  struct Options {
+    std::shared_ptr<const Framing> framing = line_framing();
+    /// A name that iconv knows. Empty leaves the bytes as they are.
+    std::string encoding;
+    ChunkLimits limits;
+    /// Gets the file's first chunks and removes the header from their front. Returns whether the header is complete.
+    std::function<bool(std::string_view& records)> take_header;
+    /// Set for a file that must be read in order to whatever end it reports, whatever its size says.
+    bool is_sequential = false;
+    /// An earlier position(). The header is still read.
+    uint64_t resume_at = 0;
+  };
+
+  enum class State : uint8_t { ready, waiting, finished };
+
+  RecordReader(std::unique_ptr<InputFile> file, std::string path, Options options);
+  ~RecordReader();
+
+  /// Claims the next records, calls `claimed` once with the state that this leaves, then hands the records over.
+  /// From `claimed` on, another thread may call the reader. Chunks are held in `buffer`.
+  void read(Encoder& buffer, const std::function<void(State)>& claimed, const ChunkHandler& handle);
+
+  /// Makes a pipe end after what it holds now. Other files end by themselves.
+  void drain();
+
+  /// Every record that starts before this offset has been claimed.
+  uint64_t position() const { return position_; }
+  /// Becomes readable when a reader that is waiting has more.
+  int descriptor() const { return file_->descriptor(); }
+  const std::string& path() const { return path_; }
+  const Framing& framing() const { return *options_.framing; }
+  size_t max_record_size() const { return options_.limits.max_record_size; }
+  /// How many lines come before a chunk of this file. Thread-safe.
+  uint64_t lines_before(const Chunk& chunk) const;
+
+ private:
+  class Head;
+
+  bool open();
+  std::optional<Chunk> next_in_order(Encoder& buffer);
+  void drop_front(Chunk& chunk, size_t size) const;
+  void split_into_ranges();
+
+  std::unique_ptr<InputFile> file_;
+  std::string path_;
+  Options options_;
+  FileInfo info_;
+  uint64_t position_;
+  bool is_plain_ = false;
+  bool in_header_;
+  /// Once draining a pipe: the offset past which it held nothing.
+  std::optional<uint64_t> drain_end_;
+
+  std::unique_ptr<Head> head_;
+  std::unique_ptr<ByteStream> bytes_;
+  std::optional<ChunkStream> chunks_;
+  std::optional<RangeReader> ranges_;
+};
+
+}  // namespace millrace
