@@ -16,7 +16,7 @@ millrace_library(engine
   FOLDERS engine
   PUBLIC millrace::windowing Boost::headers fmt::fmt
   PRIVATE TBB::tbb Threads::Threads spdlog::spdlog nlohmann_json::nlohmann_json simdjson::simdjson hwy::hwy
-          PkgConfig::pcre2 PkgConfig::xxhash)
+          PkgConfig::pcre2 PkgConfig::xxhash cctz::cctz)
 millrace_library(connectors
   FOLDERS connectors/filesystems connectors/formats connectors/text
   PUBLIC millrace::engine

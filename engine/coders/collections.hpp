@@ -17,6 +17,10 @@ inline constexpr bool is_optional = false;
 template <class T>
 inline constexpr bool is_optional<std::optional<T>> = true;
 
+/// An optional that one null can stand for: not an optional of an optional.
+template <class T>
+concept Nullable = is_optional<T> && !is_optional<typename T::value_type>;
+
 template <class T>
 inline constexpr bool is_array = false;
 template <class T, size_t N>
@@ -61,7 +65,7 @@ template <class T>
 using Item = typename ItemOf<T>::Type;
 
 /// Replaces the contents of `values`: while more() is true, fill(item) overwrites one more item. Memory grows only as
-/// items arrive. Returns false if there were too many or too few for a std::array.
+/// items arrive. Returns false if there were too many or too few for a std::array, or if a map got a key twice.
 template <Collection T, class More, class Fill>
 bool refill(T& values, More&& more, Fill&& fill) {
   if constexpr (is_array<T>) {
@@ -82,7 +86,9 @@ bool refill(T& values, More&& more, Fill&& fill) {
     for (values.clear(); more();) {
       Item<T> item{};
       fill(item);
+      const size_t before = values.size();
       values.insert(values.end(), std::move(item));
+      if (MapLike<T> && values.size() == before) return false;
     }
   }
   return true;
@@ -120,7 +126,7 @@ class ItemCursor {
 template <Collection T, class Decode>
 void decode_items(Decoder& in, T& values, Decode decode) {
   if (!refill(values, ItemCursor(in), [&](Item<T>& item) { decode(in, item); })) {
-    Decoder::fail("an array has the wrong length");
+    Decoder::fail("an array has the wrong length, or a map has a key twice");
   }
 }
 

@@ -14,9 +14,7 @@ int64_t implied_on_time_index(const PaneInfo& pane) { return pane.timing == Pane
 }  // namespace
 
 void Coder<PaneInfo>::encode(const PaneInfo& value, Encoder& out) {
-  const unsigned indexes = value.on_time_index != implied_on_time_index(value) ? 2
-                           : value.index != 0 || value.on_time_index != 0      ? 1
-                                                                               : 0;
+  const unsigned indexes = value.on_time_index != implied_on_time_index(value) ? 2 : value.index != 0 ? 1 : 0;
   out.byte(static_cast<uint8_t>((value.is_first ? kFirstPane : 0) | (value.is_last ? kLastPane : 0) |
                                 static_cast<unsigned>(value.timing) << kTimingShift | indexes << kIndexCountShift));
   if (indexes > 0) Coder<int64_t>::encode(value.index, out);

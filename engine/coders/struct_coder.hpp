@@ -2,7 +2,7 @@
 
 #include <millrace/engine/coders/compound_coders.hpp>
 #include <millrace/engine/coders/row_encoding.hpp>
-#include <millrace/engine/schema/reflect.hpp>
+#include <millrace/engine/schema/layout_of.hpp>
 
 namespace millrace {
 namespace detail {
@@ -11,7 +11,6 @@ namespace detail {
 template <class T>
 struct FieldCoder {
   static constexpr Kind kind = kind_of<T>();
-  static constexpr bool is_integer = kind >= Kind::int8 && kind <= Kind::uint64;
   /// Written as its text or its Coder's bytes, behind their length.
   static constexpr bool is_sized = Textual<T> || (kind == Kind::bytes && !std::same_as<T, Bytes>);
   static_assert(Textual<T> || Record<T> || Collection<T> || Codable<T>,
@@ -42,9 +41,9 @@ struct FieldCoder {
       prefix_length(start, out);
     } else if constexpr (kind == Kind::timestamp && ClockTime<T>) {
       encode_instant(precision_of_tick(tick_of<T>()), Wrapped<T>::unwrap(value), tick_of<T>(), out);
-    } else if constexpr (is_integer && WrappedNumber<T>) {
+    } else if constexpr (is_integer(kind) && WrappedNumber<T>) {
       FieldCoder<typename Wrapped<T>::Type>::encode(Wrapped<T>::unwrap(value), out);
-    } else if constexpr (is_integer) {
+    } else if constexpr (is_integer(kind)) {
       encode_integer(kind, static_cast<int64_t>(value), out);
     } else if constexpr (kind == Kind::row) {
       encode_row(value, out);
@@ -71,11 +70,11 @@ struct FieldCoder {
       expect_end(inner);
     } else if constexpr (kind == Kind::timestamp && ClockTime<T>) {
       value = Wrapped<T>::wrap(decode_instant(precision_of_tick(tick_of<T>()), tick_of<T>(), in));
-    } else if constexpr (is_integer && WrappedNumber<T>) {
+    } else if constexpr (is_integer(kind) && WrappedNumber<T>) {
       typename Wrapped<T>::Type number;
       FieldCoder<decltype(number)>::decode(in, number);
       value = Wrapped<T>::wrap(number);
-    } else if constexpr (is_integer) {
+    } else if constexpr (is_integer(kind)) {
       const int64_t number = decode_integer(kind, in);
       value = static_cast<T>(number);
       if (static_cast<int64_t>(value) != number) Decoder::fail("an integer is out of its type's range");
@@ -98,14 +97,14 @@ struct FieldCoder {
     char nulls[Parts<T>::count / 8 + 1] = {};
     size_t index = 0;
     Parts<T>::visit(value, [&]<class Part>(const char*, [[maybe_unused]] const Part& part) {
-      if constexpr (is_optional<Part>) {
+      if constexpr (Nullable<Part>) {
         if (!part) RowHead::mark_null(nulls, index);
       }
       ++index;
     });
     RowHead::write(Parts<T>::count, {nulls, sizeof nulls}, out);
     Parts<T>::visit(value, [&]<class Part>(const char*, const Part& part) {
-      if constexpr (!is_optional<Part>) {
+      if constexpr (!Nullable<Part>) {
         FieldCoder<Part>::encode(part, out);
       } else if (part) {
         FieldCoder<Part>::Present::encode(*part, out);
@@ -118,7 +117,7 @@ struct FieldCoder {
     size_t index = 0;
     Parts<T>::visit(value, [&]<class Part>(const char*, Part& part) {
       const bool is_null = head.is_null(index++);
-      if constexpr (is_optional<Part>) {
+      if constexpr (Nullable<Part>) {
         if (is_null) return part.reset();
         FieldCoder<Part>::Present::decode(in, part ? *part : part.emplace());
       } else {
@@ -154,7 +153,7 @@ struct FieldCoder<std::optional<T>> {
 template <Described T>
   requires(!detail::Collection<T>)
 struct Coder<T> {
-  static CoderSpec spec() { return {coder_urn::kRow}; }
+  static CoderSpec spec() { return {coder_urn::kRow, schema_of<T>().to_proto()}; }
   static constexpr bool deterministic = detail::FieldCoder<T>::deterministic();
   static void encode(const T& value, Encoder& out) { detail::FieldCoder<T>::encode(value, out); }
   static void decode(Decoder& in, T& value) { detail::FieldCoder<T>::decode(in, value); }

@@ -4,20 +4,14 @@
 
 namespace millrace {
 
-/// Appends `value` in a form that people can read.
+/// Appends `value` in a form that people can read: a string as it is, a number so that it reads back the same, a time
+/// in ISO 8601, a compound value as JSON, and a type that has only a Coder as the hex of its encoding.
 template <class T>
 void append_text(const T& value, Encoder& out) {
   if constexpr (std::same_as<T, std::string>) {
     out.raw(value);
-  } else if constexpr (std::integral<T>) {
-    out.raw(std::to_string(value));
   } else {
-    Encoder bytes;
-    Coder<T>::encode(value, bytes);
-    for (const char byte : bytes.view()) {
-      out.byte("0123456789abcdef"[static_cast<uint8_t>(byte) >> 4]);
-      out.byte("0123456789abcdef"[byte & 15]);
-    }
+    show_text(layout_of<T>(), &value, out);
   }
 }
 

@@ -25,6 +25,9 @@ enum class Kind : uint8_t {
   row,
 };
 
+constexpr bool is_scalar(Kind kind) { return kind < Kind::array; }
+constexpr bool is_integer(Kind kind) { return kind >= Kind::int8 && kind <= Kind::uint64; }
+
 /// How many digits of a second a timestamp field keeps when it is encoded.
 enum class TimePrecision : uint8_t { millis, micros, nanos };
 

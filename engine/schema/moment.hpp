@@ -1,5 +1,7 @@
 #pragma once
 
+#include <millrace/engine/schema/kind.hpp>
+
 #include <cstdint>
 #include <optional>
 
@@ -15,6 +17,11 @@ struct Moment {
 
   /// `count` ticks after 1970, each `tick` nanoseconds long. Throws Error if the seconds overflow.
   static Moment from_ticks(int64_t count, int64_t tick);
+  Moment floor(TimePrecision precision) const {
+    return {seconds, precision == TimePrecision::millis   ? nanos - nanos % 1'000'000
+                     : precision == TimePrecision::micros ? nanos - nanos % 1000
+                                                          : nanos};
+  }
   /// Rounds down. Empty on overflow.
   std::optional<int64_t> ticks(int64_t tick) const;
 };

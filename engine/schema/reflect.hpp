@@ -155,7 +155,7 @@ struct Enumerator {
   int64_t value;
 };
 
-/// A value that has no name is written as its number.
+/// A value that has no name is written as its number. Names are read in any letter case.
 void write_enumerator(std::initializer_list<Enumerator> all, int64_t value, Encoder& out);
 int64_t read_enumerator(std::initializer_list<Enumerator> all, std::string_view text);
 
