@@ -1,4 +1,5 @@
 #include <millrace/connectors/text/line_scan.hpp>
+#include <millrace/engine/base/simd.hpp>
 
 #include <algorithm>
 #include <array>
@@ -87,21 +88,24 @@ namespace millrace::line_scan {
 
 static_assert(std::endian::native == std::endian::little);
 
-HWY_EXPORT(find_first_in);
-HWY_EXPORT(count_in);
-HWY_EXPORT(locate_in);
+size_t find_first(std::string_view bytes) {
+  static const auto kernel = MILLRACE_SIMD_BUILDS(find_first_in).front();
+  return kernel(bytes);
+}
 
-size_t find_first(std::string_view bytes) { return HWY_DYNAMIC_DISPATCH(find_first_in)(bytes); }
-
-size_t count(std::string_view bytes) { return HWY_DYNAMIC_DISPATCH(count_in)(bytes); }
+size_t count(std::string_view bytes) {
+  static const auto kernel = MILLRACE_SIMD_BUILDS(count_in).front();
+  return kernel(bytes);
+}
 
 size_t split(std::string_view& bytes, std::span<std::string_view> lines) {
+  static const auto locate = MILLRACE_SIMD_BUILDS(locate_in).front();
   constexpr size_t kRound = 1024;
   std::array<uint32_t, kRound + 64> ends;
   size_t filled = 0;
   while (filled < lines.size() && !bytes.empty()) {
     const size_t wanted = std::min(kRound, lines.size() - filled);
-    const size_t found = std::min(wanted, HWY_DYNAMIC_DISPATCH(locate_in)(bytes, ends.data(), wanted));
+    const size_t found = std::min(wanted, locate(bytes, ends.data(), wanted));
     const char* data = bytes.data();
     size_t start = 0;
     for (size_t i = 0; i < found; ++i) {
