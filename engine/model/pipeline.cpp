@@ -1,0 +1,13 @@
+#include <millrace/engine/model/pipeline.hpp>
+#include <millrace/engine/runtime/job.hpp>
+
+namespace millrace {
+
+Pipeline::Pipeline(PipelineOptions options) : options_(std::move(options)), builder_(std::make_unique<GraphBuilder>()) {
+  validate(options_);
+  Experiments::parse(options_.experiments);
+}
+
+PipelineResult Pipeline::run() const { return PipelineResult(start_embedded_job(graph(), options_)); }
+
+}  // namespace millrace

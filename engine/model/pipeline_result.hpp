@@ -1,0 +1,57 @@
+#pragma once
+
+#include <millrace/engine/base/metrics.hpp>
+#include <millrace/windowing/time.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+namespace millrace {
+
+enum class JobState : uint8_t { running, done, failed, cancelled };
+
+/// Records that went to a dead-letter output or to rejects/.
+struct RejectCounts {
+  uint64_t bad = 0;
+  uint64_t late = 0;
+};
+
+/// A started pipeline, as a runner provides it. See PipelineResult.
+class Job {
+ public:
+  Job() = default;
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  virtual ~Job() = default;
+
+  virtual JobState state() const = 0;
+  virtual JobState wait(std::optional<Duration> timeout) = 0;
+  virtual void cancel() = 0;
+  virtual void drain() = 0;
+  virtual MetricResults metrics() const = 0;
+  virtual RejectCounts rejects() const = 0;
+};
+
+/// A handle on a started pipeline, which any thread may use. It does not need the Pipeline. When its last copy goes, a
+/// job that is still running is cancelled and waited for.
+class [[nodiscard]] PipelineResult {
+ public:
+  explicit PipelineResult(std::shared_ptr<Job> job) : job_(std::move(job)) {}
+
+  JobState state() const { return job_->state(); }
+  /// Returns `done` or `cancelled`, or `running` after the timeout. If the job failed, throws why: usually a JobError.
+  JobState wait_until_finish(std::optional<Duration> timeout = std::nullopt) const { return job_->wait(timeout); }
+  /// Asks the job to stop soon, and to discard the output that it has not committed.
+  void cancel() const { job_->cancel(); }
+  /// Asks endless sources to end, so that open windows close and the job finishes.
+  void drain() const { job_->drain(); }
+
+  MetricResults metrics() const { return job_->metrics(); }
+  RejectCounts rejects() const { return job_->rejects(); }
+
+ private:
+  std::shared_ptr<Job> job_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <millrace/engine/runtime/stage.hpp>
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+namespace millrace {
+
+/// WindowInto costs nothing by itself: its output's windows stay unassigned, and follow from each element's timestamp,
+/// until an edge leads to a transform that needs them.
+enum class WindowUse : uint8_t {
+  /// It neither looks at windows nor changes timestamps. An operator's output is then unassigned if its input is.
+  ignores,
+  needs,
+  /// It leaves its output unassigned, whatever its input was.
+  replaces,
+};
+
+/// How a transform that gives elements their event time makes a watermark on endless input.
+struct EventTimeRule {
+  /// Each split's watermark trails its latest timestamp by this. Without it the watermark is the clock.
+  std::optional<Duration> max_delay;
+};
+
+/// The functions behind a node of the graph: a link of chains, or a stage. Exactly one of the two makers is set.
+struct Implementation {
+  std::function<std::unique_ptr<Operator>(NodeContext&)> make_operator;
+  std::function<std::unique_ptr<Stage>(const StageContext&)> make_stage;
+  WindowUse windows = WindowUse::needs;
+  std::optional<EventTimeRule> event_time;
+};
+
+}  // namespace millrace

@@ -1,0 +1,79 @@
+#include <millrace/engine/runtime/driver.hpp>
+#include <millrace/engine/runtime/job.hpp>
+
+#include <condition_variable>
+#include <thread>
+
+namespace millrace {
+
+namespace {
+
+class EmbeddedJob final : public Job {
+ public:
+  EmbeddedJob(Graph graph, const PipelineOptions& options)
+      : graph_(std::move(graph)),
+        services_(options, graph_.is_bounded()),
+        driver_(std::in_place, graph_, services_),
+        wake_(services_.loop.make_waker([] {})),
+        drain_(services_.loop.make_waker([this] { driver_->drain(); })),  // NOLINT(bugprone-unchecked-optional-access)
+        thread_([this] { run(); }) {}
+
+  ~EmbeddedJob() override {
+    cancel();
+    thread_.join();
+  }
+
+  JobState state() const override {
+    const std::lock_guard lock(mutex_);
+    return state_;
+  }
+
+  JobState wait(std::optional<Duration> timeout) override {
+    std::unique_lock lock(mutex_);
+    const auto has_ended = [&] { return state_ != JobState::running; };
+    if (timeout) {
+      ended_.wait_for(lock, *timeout, has_ended);
+    } else {
+      ended_.wait(lock, has_ended);
+    }
+    if (state_ == JobState::failed) std::rethrow_exception(services_.failure());
+    return state_;
+  }
+
+  void cancel() override {
+    services_.stop();
+    wake_();
+  }
+  void drain() override { drain_(); }
+
+  MetricResults metrics() const override { return services_.metrics.snapshot(); }
+  RejectCounts rejects() const override { return {services_.rejects.bad(), services_.rejects.late()}; }
+
+ private:
+  void run() {
+    const bool finished = driver_->run();  // NOLINT(bugprone-unchecked-optional-access)
+    driver_.reset();
+    const std::lock_guard lock(mutex_);
+    state_ = finished ? JobState::done : services_.failure() ? JobState::failed : JobState::cancelled;
+    ended_.notify_all();
+  }
+
+  Graph graph_;
+  JobServices services_;
+  std::optional<Driver> driver_;
+  std::function<void()> wake_;
+  std::function<void()> drain_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable ended_;
+  JobState state_ = JobState::running;
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::shared_ptr<Job> start_embedded_job(Graph graph, const PipelineOptions& options) {
+  return std::make_shared<EmbeddedJob>(std::move(graph), options);
+}
+
+}  // namespace millrace

@@ -1,0 +1,163 @@
+#include <millrace/engine/runtime/job_services.hpp>
+#include <millrace/engine/runtime/joints.hpp>
+#include <millrace/engine/runtime/plan.hpp>
+
+#include <algorithm>
+#include <set>
+
+namespace millrace {
+
+namespace {
+
+void collect_upstream(const PlanInput& input, std::set<PlanNode*>& found) {
+  for (PlanNode* producer : input.producers) {
+    if (!found.insert(producer).second) continue;
+    for (const PlanInput& further : producer->inputs) collect_upstream(further, found);
+  }
+}
+
+/// What also feeds a side input must keep running, or the elements that wait for it would wait for ever.
+std::vector<PlanNode*> feeders_of(const PlanNode& node) {
+  std::set<PlanNode*> main;
+  std::set<PlanNode*> side;
+  for (const PlanInput& input : node.inputs) collect_upstream(input, input.is_side_input ? side : main);
+  std::erase_if(main, [&](PlanNode* feeder) { return !feeder->implementation().make_stage || side.contains(feeder); });
+  return {main.begin(), main.end()};
+}
+
+void decide_window_assignment(PlanNode& node, const std::vector<bool>& unassigned) {
+  const WindowUse use = node.implementation().windows;
+  const std::vector<CollectionId>& main = node.transform->inputs;
+  const bool all_unassigned =
+      !main.empty() && std::all_of(main.begin(), main.end(), [&](auto id) { return unassigned[id]; });
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    PlanInput& input = node.inputs[i];
+    if (!unassigned[input.collection->id]) continue;
+    // An element in several windows is that many elements to a new WindowFn.
+    input.needs_assigning =
+        input.is_side_input || use == WindowUse::needs ||
+        (use == WindowUse::ignores ? !all_unassigned : !input.collection->windowing.window_fn.assigns_one_window());
+    input.arrives_unassigned = !input.needs_assigning;
+  }
+  node.output_is_unassigned = use == WindowUse::replaces ||
+                              (use == WindowUse::ignores && all_unassigned && node.implementation().make_operator);
+}
+
+}  // namespace
+
+Timestamp PlanInput::watermark() const {
+  Timestamp earliest = Timestamp::max();
+  for (const PlanNode* producer : producers) earliest = std::min(earliest, producer->output_watermark);
+  return earliest;
+}
+
+void PlanNode::list_upstream_splits(std::vector<SplitId>& splits) const {
+  for (const PlanInput& input : inputs) {
+    if (input.is_side_input) continue;
+    for (const PlanNode* producer : input.producers) {
+      if (producer->output_watermark == Timestamp::max()) continue;
+      if (!producer->stage) {
+        producer->list_upstream_splits(splits);
+      } else if (!producer->stage->list_splits(splits)) {
+        splits.push_back(producer->own_split);
+      }
+    }
+  }
+}
+
+Plan::Plan(const Graph& graph, JobServices& job) {
+  for (size_t lane = 0; lane < job.pool.size(); ++lane) lanes_.push_back({.index = lane});
+  choose_nodes(graph, job.experiments);
+  wire(graph, job);
+}
+
+void Plan::choose_nodes(const Graph& graph, const Experiments& experiments) {
+  std::vector<std::vector<PlanNode*>> producers(graph.collections.size());
+  std::vector<bool> unassigned(graph.collections.size());
+  // A composite with an implementation of its own runs in place of its parts.
+  std::vector<bool> covered(graph.transforms.size());
+  for (const TransformNode& transform : graph.transforms) {
+    const bool is_covered = transform.parent && covered[*transform.parent];
+    const bool runs =
+        !is_covered && transform.implementation && (transform.children.empty() || !experiments.no_fast_paths);
+    covered[transform.id] = is_covered || runs;
+    if (!runs) continue;
+
+    PlanNode& node = nodes_.emplace_back();
+    node.transform = &transform;
+    for (const CollectionId id : transform.inputs) node.inputs.push_back({&graph.collections[id], producers[id]});
+    for (const CollectionId id : transform.side_inputs)
+      node.inputs.push_back({&graph.collections[id], producers[id], true});
+    const auto is_bounded = [&](CollectionId id) { return graph.collections[id].bounded; };
+    node.bounded = std::all_of(transform.inputs.begin(), transform.inputs.end(), is_bounded) &&
+                   std::all_of(transform.outputs.begin(), transform.outputs.end(), is_bounded);
+    decide_window_assignment(node, unassigned);
+    if (node.implementation().make_stage) node.feeders = feeders_of(node);
+    if (const auto& rule = node.implementation().event_time; rule && !node.bounded) node.event_time.emplace(*rule);
+
+    for (const CollectionId id : transform.outputs) {
+      producers[id].push_back(&node);
+      unassigned[id] = node.output_is_unassigned;
+    }
+    if (transform.dead_letters) producers[*transform.dead_letters].push_back(&node);
+  }
+}
+
+void Plan::wire(const Graph& graph, JobServices& job) {
+  const size_t batch_size = job.experiments.batch_size;
+  const auto own = [&](std::unique_ptr<Receiver> joint) { return joints_.emplace_back(std::move(joint)).get(); };
+  // Per lane and collection. Consumers come after producers, so walking backwards finds them made.
+  std::vector consumers(lanes_.size(), std::vector<std::vector<Receiver*>>(graph.collections.size()));
+
+  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+    const TransformNode& transform = *node->transform;
+    for (Lane& lane : lanes_) {
+      const auto outlet_for = [&](CollectionId id) {
+        const ElementType& type = *graph.collections[id].type;
+        const std::vector<Receiver*>& all = consumers[lane.index][id];
+        Receiver* next = all.size() == 1 ? all[0] : own(make_fan_out(all));
+        if (job.experiments.force_coders) next = own(make_coder_check(type, *next));
+        return Outlet(type, batch_size, *next);
+      };
+      NodeContext::Wiring wiring{
+          .name = transform.name, .watermark = &node->input_watermark, .output_watermark = &node->output_watermark};
+      if (!node->inputs.empty()) wiring.input_type = node->inputs[0].collection->type.get();
+      for (const CollectionId id : transform.outputs) wiring.outputs.push_back(outlet_for(id));
+      if (transform.dead_letters) wiring.dead_letters = outlet_for(*transform.dead_letters);
+      node->contexts.push_back(std::make_unique<NodeContext>(job, lane, std::move(wiring)));
+    }
+
+    if (node->implementation().make_stage) {
+      node->own_split = job.new_split_id();
+      node->stage = node->implementation().make_stage(node->stage_context.emplace(job, *node));
+    }
+    for (Lane& lane : lanes_) {
+      NodeContext& context = *node->contexts[lane.index];
+      if (!node->stage) node->operators.push_back(node->implementation().make_operator(context));
+      for (size_t i = 0; i < node->inputs.size(); ++i) {
+        if (node->stage) lane.inlets.push_back(node->operators.emplace_back(node->stage->make_inlet(context, i)).get());
+        const CollectionNode& collection = *node->inputs[i].collection;
+        Receiver* receiver = node->operators.back().get();
+        if (node->inputs[i].needs_assigning) {
+          receiver = own(make_window_assigner(context, collection.windowing.window_fn, *collection.type, *receiver));
+        }
+        auto& all = consumers[lane.index][collection.id];
+        all.insert(all.begin(), receiver);
+      }
+    }
+  }
+}
+
+void run_guarded(NodeContext& context, FunctionRef<void()> work) noexcept {
+  const UserScope scope(context.user());
+  try {
+    try {
+      work();
+    } catch (...) {
+      context.fail();
+    }
+  } catch (const Unwind&) {  // NOLINT(bugprone-empty-catch): the reason is on record.
+  }
+}
+
+}  // namespace millrace

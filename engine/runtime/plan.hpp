@@ -1,0 +1,74 @@
+#pragma once
+
+#include <millrace/engine/model/graph.hpp>
+#include <millrace/engine/runtime/event_time.hpp>
+#include <millrace/engine/runtime/implementation.hpp>
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+namespace millrace {
+
+struct PlanInput {
+  const CollectionNode* collection = nullptr;
+  /// Several for a dead-letter output.
+  std::vector<PlanNode*> producers;
+  bool is_side_input = false;
+  bool needs_assigning = false;
+  bool arrives_unassigned = false;
+
+  Timestamp watermark() const;
+};
+
+/// A transform as the embedded runtime runs it.
+struct PlanNode {
+  const TransformNode* transform = nullptr;
+  std::vector<PlanInput> inputs;
+  bool bounded = true;
+  bool output_is_unassigned = false;
+
+  // Destroyed in the reverse of this order.
+  std::vector<std::unique_ptr<NodeContext>> contexts;
+  std::optional<StageContext> stage_context;
+  std::unique_ptr<Stage> stage;
+  /// Every lane's operator, or every lane's inlets.
+  std::vector<std::unique_ptr<Operator>> operators;
+
+  SplitId own_split = kNoSplit;
+  /// The stages that get no turn while this one is full.
+  std::vector<PlanNode*> feeders;
+  std::optional<EventTimeTracker> event_time;
+
+  Timestamp input_watermark = Timestamp::min();
+  Timestamp output_watermark = Timestamp::min();
+  std::optional<SteadyTime> bundle_deadline;
+  Agenda agenda;
+  bool paused = false;
+  bool was_paused = false;
+
+  const Implementation& implementation() const { return *transform->implementation; }
+  void list_upstream_splits(std::vector<SplitId>& splits) const;
+};
+
+/// A graph made runnable: the nodes that have an implementation, in topological order, with one copy of every chain
+/// for each lane.
+class Plan {
+ public:
+  Plan(const Graph& graph, JobServices& job);
+
+  std::deque<PlanNode>& nodes() { return nodes_; }
+
+ private:
+  void choose_nodes(const Graph& graph, const Experiments& experiments);
+  void wire(const Graph& graph, JobServices& job);
+
+  std::deque<Lane> lanes_;
+  std::deque<PlanNode> nodes_;
+  std::vector<std::unique_ptr<Receiver>> joints_;
+};
+
+/// Runs `work` as the context's transform. What it throws fails the job, and goes no further.
+void run_guarded(NodeContext& context, FunctionRef<void()> work) noexcept;
+
+}  // namespace millrace

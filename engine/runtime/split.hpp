@@ -1,0 +1,99 @@
+#pragma once
+
+#include <millrace/engine/runtime/implementation.hpp>
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace millrace {
+
+class SplitStage;
+
+enum class ReadResult : uint8_t {
+  /// Call again.
+  more,
+  /// Nothing to read now. The split has said on its Turn what to wait for.
+  waiting,
+  done,
+};
+
+/// One call of Split::read: one task, on one lane.
+class Turn {
+ public:
+  /// Lets another lane start the split's next read. Call it when the position has moved past all that this read will
+  /// emit; from then on touch only what is constant or thread-safe, and return `more`. Order is kept regardless.
+  void pass();
+
+  /// Stamped with the timestamp, window and pane of the element that the split was made from.
+  Outlet& output() const { return context_->output(); }
+  /// Values that the split holds itself, stamped likewise, for output().send().
+  Batch batch_of(const void* slots, size_t size) const {
+    Batch batch = stamp_;
+    batch.slots = slots;
+    batch.size = size;
+    return batch;
+  }
+  NodeContext& context() const { return *context_; }
+  /// The lane's buffer for this source, as the lane's last read left it.
+  Encoder& scratch() const { return *scratch_; }
+  size_t lanes() const { return lanes_; }
+
+  /// What to wait for: whichever comes first. A read may also come sooner.
+  void wait_readable(int fd) { descriptors_.push_back(fd); }
+  void wait_for(std::chrono::nanoseconds delay) { alarm_ = std::chrono::steady_clock::now() + delay; }
+  /// A function with which any thread can end a wait, at any time.
+  std::function<void()> waker() const;
+
+ private:
+  friend class SplitStage;
+  Turn() = default;
+
+  SplitStage* stage_ = nullptr;
+  NodeContext* context_ = nullptr;
+  Encoder* scratch_ = nullptr;
+  Batch stamp_;
+  size_t lanes_ = 1;
+  SplitId split_ = kNoSplit;
+  bool passed_ = false;
+  std::vector<int> descriptors_;
+  std::optional<SteadyTime> alarm_;
+};
+
+/// A part of a source that is read in order, with a position and a watermark: a splittable DoFn's restriction and its
+/// tracker. One read() runs at a time, up to its pass(); the other calls come between steps.
+class Split {
+ public:
+  Split() = default;
+  Split(const Split&) = delete;
+  Split& operator=(const Split&) = delete;
+  virtual ~Split() = default;
+
+  /// Emits the next millisecond or so of records. It should not block.
+  virtual ReadResult read(Turn& turn) = 0;
+  /// No record before this is still to come. Asked only of endless sources.
+  virtual Timestamp watermark() const { return Timestamp::min(); }
+  /// The job is draining. An endless split returns true to be read until it says `done`, or false to end now.
+  virtual bool drain() { return false; }
+  /// Writes the position for Source::restore(), or returns false if the input cannot be read again.
+  virtual bool save(Encoder& /*out*/) const { return false; }
+};
+
+/// Makes splits out of its input elements. Lanes call it concurrently.
+class Source {
+ public:
+  Source() = default;
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  /// Finite splits are read first to last, so open nothing costly before the first read.
+  virtual std::vector<std::unique_ptr<Split>> make_splits(const Batch& input, size_t row) const = 0;
+  /// Called only with what a Split::save() of this source wrote.
+  virtual std::unique_ptr<Split> restore(Decoder& /*in*/) const { return nullptr; }
+};
+
+/// The stage that reads a source.
+Implementation read_splits(std::shared_ptr<const Source> source);
+
+}  // namespace millrace

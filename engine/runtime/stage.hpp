@@ -1,0 +1,123 @@
+#pragma once
+
+#include <millrace/engine/base/function_ref.hpp>
+#include <millrace/engine/runtime/event_loop.hpp>
+#include <millrace/engine/runtime/experiments.hpp>
+#include <millrace/engine/runtime/operator.hpp>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace millrace {
+
+struct PipelineOptions;
+struct PlanNode;
+struct WindowingStrategy;
+
+/// A stage's view of its job and of its place in it. It outlives the stage.
+class StageContext {
+ public:
+  StageContext(JobServices& job, PlanNode& node) : job_(&job), node_(&node) {}
+
+  const PipelineOptions& options() const;
+  const Experiments& experiments() const;
+  EventLoop& loop() const;
+  size_t lanes() const;
+  NodeContext& on_lane(size_t lane) const;
+
+  /// Inputs are numbered from the main ones on through the side inputs.
+  const ElementType& input_type(size_t input = 0) const;
+  const WindowingStrategy& input_windowing(size_t input = 0) const;
+  /// False only for a stage that ignores windows, and then each element's are those that the WindowFn gives it.
+  bool input_windows_are_assigned() const;
+  bool output_is_bounded() const;
+
+  /// The id under which the stage's own tasks run.
+  SplitId own_split() const;
+  SplitId new_split_id() const;
+  /// Appends the splits that feed the main input, for a stage that passes their elements on in their own tasks.
+  void list_upstream_splits(std::vector<SplitId>& splits) const;
+  /// Drives the job's processing time by hand from now on. Between tasks only.
+  void set_clock(Timestamp time) const;
+
+ private:
+  JobServices* job_;
+  PlanNode* node_;
+};
+
+/// One stage's turn in a step. Nothing upstream of the stage runs meanwhile.
+class Step {
+ public:
+  Step(JobServices& job, PlanNode& node);
+
+  /// No element of the main input before this is still to come. On finite input it is min() until it is max().
+  Timestamp watermark() const;
+  Timestamp side_watermark(size_t side_input) const;
+  Timestamp now() const { return now_; }
+
+  /// True once the turn has had its share of time, or what is downstream has enough to do. Any lane may ask.
+  bool is_over() const;
+
+  /// Runs `count` tasks, numbered in that order. With `parallel` they are spread over the lanes, which costs some
+  /// microseconds; otherwise the driver's thread runs them. Outlets are flushed after each.
+  void for_each(size_t count, bool parallel, FunctionRef<void(NodeContext&, size_t)> task);
+  /// Calls `loop` once on each lane (on one, without `parallel`). It makes its own tasks with run_task().
+  void on_lanes(bool parallel, FunctionRef<void(NodeContext&)> loop);
+  Ticket take_ticket();
+  static void run_task(NodeContext& context, Ticket ticket, SplitId split, FunctionRef<void()> task);
+
+ private:
+  JobServices* job_;
+  PlanNode* node_;
+  Timestamp now_;
+  SteadyTime deadline_;
+};
+
+/// When a stage needs its next turn, besides when input arrives or its watermark moves.
+struct Agenda {
+  /// At once.
+  bool busy = false;
+  /// It can take no more input, so the stages that feed it get no turn.
+  bool full = false;
+  /// When the watermark, or the processing-time clock, is past this.
+  Timestamp event_time = Timestamp::max();
+  Timestamp processing_time = Timestamp::max();
+  std::optional<SteadyTime> alarm;
+};
+
+/// Where chains end and begin: a source, a keyed stage or a sink. One instance serves all lanes. Only the driver's
+/// thread calls it, and never while its inlets run. Whatever it throws fails the job in the transform's name.
+class Stage {
+ public:
+  Stage() = default;
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  virtual ~Stage() = default;
+
+  /// The end of an upstream chain on one lane. It may push to the stage's outputs, and is destroyed before the stage.
+  /// Every stage that has inputs overrides this.
+  virtual std::unique_ptr<Operator> make_inlet(NodeContext& /*context*/, size_t /*input*/) { return nullptr; }
+  /// Before any record is read: the place to find out that the stage cannot work.
+  virtual void start() {}
+  /// Takes what the inlets hold, and does what is due until step.is_over(). Called in every step, so it must be quick
+  /// when there is nothing to do.
+  virtual void run(Step& step) = 0;
+
+  /// The earliest timestamp that it may still emit for input it already has. The output watermark stays at or before
+  /// it, and the job ends when every stage's has reached max().
+  virtual Timestamp hold() const { return Timestamp::max(); }
+  virtual Agenda agenda() const { return {}; }
+  /// Appends the splits whose event times, taken together, say how far its output has got. By default it is one.
+  virtual bool list_splits(std::vector<SplitId>& /*splits*/) const { return false; }
+
+  /// The job is to finish with the input that it has: endless sources end.
+  virtual void drain() {}
+  /// When all input is done, every stage prepares, and only then does each commit. Do what can fail in prepare().
+  virtual void prepare() {}
+  virtual void commit() {}
+  /// The job failed or was cancelled, perhaps before start() or after commit(). Removes what is not committed.
+  virtual void abort() noexcept {}
+};
+
+}  // namespace millrace

@@ -1,0 +1,166 @@
+#include <millrace/engine/state/exchange.hpp>
+
+#include <algorithm>
+
+namespace millrace {
+
+namespace {
+
+constexpr size_t kParcelRows = 32768;
+/// Combining is judged each time it has made this many entries. It pays if it took in a quarter more elements.
+constexpr size_t kJudgeEvery = size_t{1} << 18;
+constexpr size_t kBypassRows = 64 * kJudgeEvery;
+constexpr size_t kMostHeld = size_t{1} << 21;
+/// What a table costs, in entries.
+constexpr size_t kTableCost = 16;
+constexpr size_t kBytesPerKey = sizeof(Key) + (2 * sizeof(uint32_t));
+
+static_assert(kKeyGroups == 64, "sets of groups are 64-bit masks");
+
+}  // namespace
+
+Exchange::Exchange(NodeContext& context, const ElementType& type, const KeyedLogic& logic)
+    : context_(context), type_(type), logic_(logic), timely_elements_(type) {}
+
+void Exchange::push(const Batch& batch) {
+  const Selection timely = reject_late(batch);
+  if (timely.size == 0) return;
+  if (timely.size < batch.size) {
+    timely_elements_.clear();
+    timely_elements_.append(batch, timely);
+  }
+  const Batch& taken = timely.size < batch.size ? timely_elements_.batch() : batch;
+  if (logic_.precombine && bypass_ == 0) {
+    combine(taken);
+  } else {
+    bypass_ -= std::min(bypass_, taken.size);
+    pack(taken);
+  }
+}
+
+Selection Exchange::reject_late(const Batch& batch) {
+  const Timestamp watermark = context_.watermark();
+  if (watermark == Timestamp::min()) return Selection::all(batch.size);
+  if (batch.windows.is_uniform() && logic_.expiry(batch.windows[0]) >= watermark) return Selection::all(batch.size);
+  timely_.clear();
+  for (size_t row = 0; row < batch.size; ++row) {
+    const Window& window = batch.windows[row];
+    if (window.end > watermark || logic_.expiry(window) >= watermark) {
+      timely_.push_back(static_cast<uint32_t>(row));
+    } else {
+      context_.reject_late(
+          batch, row,
+          "late: its window " + to_string(window) + " had expired, with the watermark at " + to_string(watermark));
+    }
+  }
+  return Selection::of(timely_);
+}
+
+void Exchange::read_keys(const Batch& batch, KeyColumn& keys) const {
+  if (logic_.read_keys != nullptr) {
+    logic_.read_keys(batch, keys);
+    return;
+  }
+  const size_t first = keys.size();
+  std::fill_n(keys.extend(batch.size), batch.size, Key::of({}));
+  keys.hash_from(first);
+}
+
+void Exchange::combine(const Batch& batch) {
+  if (logic_.read_keys != nullptr) {
+    keys_.clear();
+    logic_.read_keys(batch, keys_);
+    ids_.resize(batch.size);
+  }
+  splitter_.split(batch.windows, Selection::all(batch.size), [&](const Window& window, Selection rows) {
+    WindowTable& table = table_for(tables_, window, *logic_.precombine);
+    const size_t before = table.index.size();
+    if (logic_.read_keys != nullptr) {
+      table.insert(keys_.span(), rows, ids_.data());
+      table.accumulators->add(batch, rows, ids_.data());
+    } else {
+      const Key unit = Key::of({});
+      table.accumulators->grow(1);
+      table.accumulators->add_to(table.index.insert(unit, unit.hash()), batch, rows);
+    }
+    const size_t made = table.index.size() - before + (before == 0 ? kTableCost : 0);
+    held_ += made;
+    combined_out_ += made;
+  });
+  combined_in_ += batch.size;
+  if (combined_out_ >= kJudgeEvery) judge_combining();
+}
+
+void Exchange::judge_combining() {
+  const bool pays = 4 * std::exchange(combined_in_, 0) >= 5 * std::exchange(combined_out_, 0);
+  if (!pays) bypass_ = kBypassRows;
+  if (!pays || held_ >= kMostHeld) release_combined(Timestamp::max());
+}
+
+Timestamp Exchange::earliest_combined() const {
+  return tables_.empty() ? Timestamp::max() : tables_.begin()->first.max_timestamp();
+}
+
+void Exchange::release_combined(Timestamp watermark) {
+  while (earliest_combined() < watermark) {
+    auto node = tables_.extract(tables_.begin());
+    Combined& combined = *combined_.emplace_back(new Combined{.table = std::move(node.mapped())});
+    const size_t size = combined.table.index.size();
+    held_ -= size + kTableCost;
+    combined.parcel = {.keys = combined.table.index.keys(),
+                       .elements = {.size = size, .timestamps = node.key().max_timestamp(), .windows = node.key()},
+                       .partials = combined.table.accumulators.get()};
+    address(combined.parcel, size, combined.rows_by_group);
+    context_.add_backlog((size + kTableCost) * kBytesPerKey);
+  }
+}
+
+void Exchange::pack(const Batch& batch) {
+  if (sealed_ == contents_.size()) contents_.push_back(std::make_unique<Contents>(type_));
+  Contents& open = *contents_[sealed_];
+  const size_t first = open.keys.size();
+  read_keys(batch, open.keys);
+  open.keys.keep_from(first);
+  open.elements.append(batch);
+  if (open.elements.size() >= kParcelRows) end_task();
+}
+
+void Exchange::end_task() {
+  if (sealed_ == contents_.size() || contents_[sealed_]->elements.size() == 0) return;
+  Contents& full = *contents_[sealed_++];
+  full.parcel = {.keys = full.keys.span(), .elements = full.elements.batch()};
+  address(full.parcel, full.elements.size(), full.rows_by_group);
+  context_.add_backlog(full.elements.bytes() + (full.elements.size() * kBytesPerKey));
+}
+
+void Exchange::address(const Parcel& parcel, size_t size, LargeVector<uint32_t>& rows_by_group) {
+  const uint32_t* hashes = parcel.keys.hashes;
+  std::array<uint32_t, kKeyGroups> next{};
+  for (size_t row = 0; row < size; ++row) ++next[key_group_of(hashes[row])];
+  rows_by_group.resize(size);
+  uint32_t* rows = rows_by_group.data();
+  for (uint32_t group = 0, first = 0; group < kKeyGroups; ++group) {
+    const uint32_t count = std::exchange(next[group], first);
+    if (count == 0) continue;
+    deliveries_[group].push_back({context_.lane().ticket, &parcel, {rows + first, count}});
+    addressed_ |= uint64_t{1} << group;
+    first += count;
+  }
+  for (size_t row = 0; row < size; ++row) rows[next[key_group_of(hashes[row])]++] = static_cast<uint32_t>(row);
+  waiting_rows_ += size;
+}
+
+void Exchange::recycle_parcels() {
+  for (; addressed_ != 0; addressed_ &= addressed_ - 1) deliveries_[std::countr_zero(addressed_)].clear();
+  // Keep what a step like the last would need.
+  if (sealed_ > 0) contents_.resize(std::min(contents_.size(), 2 * sealed_));
+  for (size_t i = 0; i < sealed_; ++i) {
+    contents_[i]->elements.clear();
+    contents_[i]->keys.clear();
+  }
+  sealed_ = 0;
+  combined_.clear();
+  waiting_rows_ = 0;
+}
+
+}  // namespace millrace

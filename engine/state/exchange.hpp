@@ -1,0 +1,90 @@
+#pragma once
+
+#include <millrace/engine/state/keyed_stage.hpp>
+#include <millrace/engine/state/window_table.hpp>
+
+#include <array>
+#include <memory>
+#include <vector>
+
+namespace millrace {
+
+/// The rows of a parcel that belong to one key group.
+struct Delivery {
+  Ticket ticket;
+  const Parcel* parcel;
+  Selection rows;
+};
+
+/// One lane's side of a keyed stage: it packs elements into parcels, combining them first while that pays.
+class Exchange final : public Receiver {
+ public:
+  Exchange(NodeContext& context, const ElementType& type, const KeyedLogic& logic);
+
+  void push(const Batch& batch) override;
+  /// Seals the parcel of the task that is over.
+  void end_task();
+
+  /// The end of the earliest window that it is still combining, or max().
+  Timestamp earliest_combined() const;
+  /// Makes parcels of the windows that end before `watermark`.
+  void release_combined(Timestamp watermark);
+
+  /// Each in the order of its tickets.
+  const std::vector<Delivery>& deliveries(size_t group) const { return deliveries_[group]; }
+  /// A bit for each group that has deliveries.
+  uint64_t addressed_groups() const { return addressed_; }
+  size_t waiting_rows() const { return waiting_rows_; }
+  /// After the groups have taken them.
+  void recycle_parcels();
+
+ private:
+  struct Contents {
+    explicit Contents(const ElementType& type) : elements(type) {}
+
+    Parcel parcel;
+    ElementBuffer elements;
+    KeyColumn keys;
+    LargeVector<uint32_t> rows_by_group;
+  };
+  struct Combined {
+    Parcel parcel;
+    WindowTable table;
+    LargeVector<uint32_t> rows_by_group;
+  };
+
+  Selection reject_late(const Batch& batch);
+  void read_keys(const Batch& batch, KeyColumn& keys) const;
+  void combine(const Batch& batch);
+  void judge_combining();
+  void pack(const Batch& batch);
+  void address(const Parcel& parcel, size_t size, LargeVector<uint32_t>& rows_by_group);
+
+  NodeContext& context_;
+  const ElementType& type_;
+  const KeyedLogic& logic_;
+
+  std::vector<uint32_t> timely_;
+  ElementBuffer timely_elements_;
+
+  WindowTables tables_;
+  KeyColumn keys_;
+  LargeVector<uint32_t> ids_;
+  WindowSplitter splitter_;
+  /// Entries in tables_; and elements in and entries made since combining was last judged.
+  size_t held_ = 0;
+  size_t combined_in_ = 0;
+  size_t combined_out_ = 0;
+  /// Elements to pass on as they are before combining is tried again.
+  size_t bypass_ = 0;
+
+  /// The first `sealed_` have been addressed, and the next is being filled.
+  std::vector<std::unique_ptr<Contents>> contents_;
+  size_t sealed_ = 0;
+  std::vector<std::unique_ptr<Combined>> combined_;
+  std::array<std::vector<Delivery>, kKeyGroups> deliveries_;
+  uint64_t addressed_ = 0;
+  size_t waiting_rows_ = 0;
+};
+
+}  // namespace millrace

@@ -1,0 +1,162 @@
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/state/key_index.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace millrace {
+
+namespace {
+
+constexpr size_t kChunk = 512;
+constexpr size_t kFewestSlots = 8;
+constexpr size_t kMostSlots = size_t{1} << 31;
+constexpr size_t kPrefetchDistance = 16;
+
+/// Of two long keys of equal length.
+bool same_bytes(const Key& a, const Key& b) {
+  const std::string_view x = a.bytes();
+  const char* y = b.bytes().data();
+  if (x.size() > 32) return std::memcmp(x.data(), y, x.size()) == 0;
+  const auto differ = [&](size_t at) { return Key::load<uint64_t>(x.data() + at) ^ Key::load<uint64_t>(y + at); };
+  return (differ(0) | differ(8) | differ(x.size() - 16) | differ(x.size() - 8)) == 0;
+}
+
+}  // namespace
+
+KeyIndex::KeyIndex(const KeyIndex& other)
+    : slots_(other.slots_), mask_(other.mask_), keys_(other.keys_), hashes_(other.hashes_), free_ids_(other.free_ids_) {
+  if (other.long_keys_.stored() > 0) compact_long_keys();
+}
+
+void KeyIndex::insert(KeySpan keys, Selection rows, uint32_t* ids) {
+  if (slots_.empty()) rehash(kFewestSlots);
+  for (size_t first = 0; first < rows.size; first += kChunk) {
+    const size_t count = std::min(kChunk, rows.size - first);
+    if (rows.list == nullptr) {
+      insert_contiguous(keys.keys + first, keys.hashes + first, count, ids + first);
+      continue;
+    }
+    std::array<Key, kChunk> gathered;     // NOLINT(cppcoreguidelines-pro-type-member-init)
+    std::array<uint32_t, kChunk> hashes;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for (size_t i = 0; i < count; ++i) {
+      gathered[i] = keys.keys[rows.list[first + i]];
+      hashes[i] = keys.hashes[rows.list[first + i]];
+    }
+    insert_contiguous(gathered.data(), hashes.data(), count, ids + first);
+  }
+}
+
+// Short passes without branches, so that the loads of many keys are in flight at once. They settle every short key that
+// sits in its home slot, as the hot ones do for having come first.
+void KeyIndex::insert_contiguous(const Key* keys, const uint32_t* hashes, size_t count, uint32_t* ids) {
+  const uint32_t* slots = slots_.data();
+  const Key* known = keys_.data();
+  const uint32_t mask = mask_;
+  for (size_t i = 0; i < count; ++i) __builtin_prefetch(slots + (hashes[i] & mask));
+  for (size_t i = 0; i < count; ++i) {
+    const uint32_t slot = slots[hashes[i] & mask] ^ (hashes[i] & ~mask);
+    ids[i] = slot <= mask ? slot : 0;
+    __builtin_prefetch(known + ids[i]);
+  }
+  std::array<uint16_t, kChunk> unsettled;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  size_t unsettled_count = 0;
+  for (size_t i = 0; i < count; ++i) {
+    unsettled[unsettled_count] = static_cast<uint16_t>(i);
+    unsettled_count += known[ids[i]--].same_words(keys[i]) ? 0 : 1;
+  }
+  for (size_t n = 0; n < unsettled_count; ++n) {
+    const size_t i = unsettled[n];
+    const size_t slot = slot_of(keys[i], hashes[i]);
+    ids[i] = slots_[slot] != 0 ? (slots_[slot] & mask_) - 1 : add(keys[i], hashes[i], slot);
+  }
+}
+
+inline size_t KeyIndex::slot_of(const Key& key, uint32_t hash) const {
+  for (size_t at = hash & mask_;; at = (at + 1) & mask_) {
+    const uint32_t slot = slots_[at];
+    if (slot == 0) return at;
+    if ((slot ^ hash) > mask_) continue;
+    const Key& known = keys_[slot & mask_];
+    if (known.high == key.high && (key.is_long() ? same_bytes(known, key) : known.low == key.low)) return at;
+  }
+}
+
+uint32_t KeyIndex::insert(const Key& key, uint32_t hash) {
+  if (slots_.empty()) rehash(kFewestSlots);
+  const size_t slot = slot_of(key, hash);
+  return slots_[slot] != 0 ? (slots_[slot] & mask_) - 1 : add(key, hash, slot);
+}
+
+std::optional<uint32_t> KeyIndex::find(const Key& key, uint32_t hash) const {
+  const uint32_t slot = slots_.empty() ? 0 : slots_[slot_of(key, hash)];
+  return slot == 0 ? std::nullopt : std::optional((slot & mask_) - 1);
+}
+
+uint32_t KeyIndex::add(const Key& key, uint32_t hash, size_t slot) {
+  const Key own = key.is_long() ? Key::of(long_keys_.store(key.bytes())) : key;
+  auto id = static_cast<uint32_t>(id_limit());
+  if (free_ids_.empty()) {
+    keys_.push_back(own);
+    hashes_.push_back(hash);
+  } else {
+    id = free_ids_.back();
+    free_ids_.pop_back();
+    keys_[id + 1] = own;
+    hashes_[id] = hash;
+  }
+  slots_[slot] = (hash & ~mask_) | (id + 1);
+  if (2 * keys_.size() > slots_.size()) rehash(2 * slots_.size());
+  return id;
+}
+
+void KeyIndex::reserve(size_t count) {
+  const size_t wanted = std::bit_ceil(2 * (count + 1));
+  if (wanted > slots_.size()) rehash(std::max(wanted, kFewestSlots));
+}
+
+void KeyIndex::rehash(size_t slot_count) {
+  if (slot_count > kMostSlots) throw Error("one key group has more than a billion keys");
+  keys_.reserve((slot_count / 2) + 1);
+  hashes_.reserve(slot_count / 2);
+  if (keys_.empty()) keys_.push_back(kNoKey);
+  slots_ = {};
+  slots_.assign(slot_count, 0);
+  mask_ = static_cast<uint32_t>(slot_count - 1);
+  for (uint32_t id = 0; id < id_limit(); ++id) {
+    if (id + kPrefetchDistance < id_limit()) __builtin_prefetch(&slots_[hashes_[id + kPrefetchDistance] & mask_], 1);
+    if (!free_ids_.empty() && !contains(id)) continue;
+    size_t at = hashes_[id] & mask_;
+    while (slots_[at] != 0) at = (at + 1) & mask_;
+    slots_[at] = (hashes_[id] & ~mask_) | (id + 1);
+  }
+}
+
+void KeyIndex::erase(uint32_t id) {
+  size_t hole = hashes_[id] & mask_;
+  while ((slots_[hole] & mask_) != id + 1) hole = (hole + 1) & mask_;
+  // Later entries of the run move back, unless that would put them before their home slot.
+  for (size_t at = (hole + 1) & mask_; slots_[at] != 0; at = (at + 1) & mask_) {
+    const size_t home = hashes_[(slots_[at] & mask_) - 1] & mask_;
+    if (((at - home) & mask_) < ((at - hole) & mask_)) continue;
+    slots_[hole] = slots_[at];
+    hole = at;
+  }
+  slots_[hole] = 0;
+
+  if (key(id).is_long()) erased_bytes_ += key(id).bytes().size();
+  keys_[id + 1] = kNoKey;
+  free_ids_.push_back(id);
+  if (2 * erased_bytes_ > long_keys_.stored() + (sizeof(Key) * keys_.size())) compact_long_keys();
+}
+
+void KeyIndex::compact_long_keys() {
+  StringArena compacted;
+  for (Key& key : keys_) {
+    if (key.is_long()) key = Key::of(compacted.store(key.bytes()));
+  }
+  long_keys_ = std::move(compacted);
+  erased_bytes_ = 0;
+}
+
+}  // namespace millrace

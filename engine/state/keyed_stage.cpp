@@ -1,0 +1,168 @@
+#include <millrace/engine/runtime/joints.hpp>
+#include <millrace/engine/state/exchange.hpp>
+#include <millrace/engine/state/keyed_stage.hpp>
+
+#include <algorithm>
+
+namespace millrace {
+
+namespace {
+
+/// Less input than this is not worth waking other threads for.
+constexpr size_t kRowsForThreads = 256;
+
+class KeyedInlet final : public Operator {
+ public:
+  KeyedInlet(NodeContext& context, Exchange& exchange, const ElementType& type, const std::optional<WindowFn>& assign)
+      : Operator(context), exchange_(exchange) {
+    if (assign) assigner_ = make_window_assigner(context, *assign, type, exchange);
+  }
+
+  void end_task() override { exchange_.end_task(); }
+
+ private:
+  void process(const Batch& batch) override { (assigner_ ? *assigner_ : exchange_).push(batch); }
+
+  Exchange& exchange_;
+  std::unique_ptr<Receiver> assigner_;
+};
+
+class KeyedStage final : public Stage {
+ public:
+  KeyedStage(const StageContext& context, KeyedLogic logic) : context_(context), logic_(std::move(logic)) {
+    for (size_t lane = 0; lane < context.lanes(); ++lane) {
+      exchanges_.push_back(std::make_unique<Exchange>(context.on_lane(lane), context.input_type(), logic_));
+    }
+  }
+
+  std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t /*input*/) override {
+    return std::make_unique<KeyedInlet>(context, *exchanges_[context.lane().index], context_.input_type(),
+                                        logic_.assign);
+  }
+
+  void run(Step& step) override {
+    const bool restoring = context_.experiments().restore_state;
+    release_combined(step, restoring ? Timestamp::max() : step.watermark());
+    run_groups(step);
+    if (restoring) restore_groups();
+    watermark_ = step.watermark();
+    summarise(step);
+  }
+
+  Timestamp hold() const override { return hold_; }
+  Agenda agenda() const override { return agenda_; }
+
+  void prepare() override {
+    for (const Slot& slot : groups_) {
+      if (slot.group && !slot.group->empty())
+        throw Error("internal error: state is left after the last window expired");
+    }
+  }
+
+ private:
+  /// A group, made on first use, and its answers as of its last task.
+  struct Slot {
+    std::unique_ptr<KeyGroup> group;
+    Timestamp event_time = Timestamp::max();
+    Timestamp processing_time = Timestamp::max();
+    Timestamp hold = Timestamp::max();
+
+    bool is_due(const Step& step) const { return event_time < step.watermark() || processing_time < step.now(); }
+    void refresh() {
+      event_time = group->next_event_time();
+      processing_time = group->next_processing_time();
+      hold = group->hold();
+    }
+  };
+
+  void release_combined(Step& step, Timestamp watermark) {
+    const auto due = std::count_if(exchanges_.begin(), exchanges_.end(),
+                                   [&](const auto& exchange) { return exchange->earliest_combined() < watermark; });
+    if (due == 0) return;
+    step.on_lanes(due > 1 || exchanges_[0]->earliest_combined() >= watermark,
+                  [&](NodeContext& context) { exchanges_[context.lane().index]->release_combined(watermark); });
+  }
+
+  void run_groups(Step& step) {
+    uint64_t addressed = 0;
+    size_t rows = 0;
+    for (const auto& exchange : exchanges_) {
+      addressed |= exchange->addressed_groups();
+      rows += exchange->waiting_rows();
+    }
+    active_.clear();
+    size_t due = 0;
+    for (size_t group = 0; group < kKeyGroups; ++group) {
+      const bool is_due = groups_[group].is_due(step);
+      due += is_due ? 1 : 0;
+      if (is_due || ((addressed >> group) & 1) != 0) active_.push_back(group);
+    }
+    const bool parallel =
+        rows >= kRowsForThreads || due >= kKeyGroups / 4 || agenda_.busy || context_.output_is_bounded();
+    step.for_each(active_.size(), parallel,
+                  [&](NodeContext& context, size_t i) { run_group(active_[i], {context, step, watermark_}); });
+    for (const auto& exchange : exchanges_) exchange->recycle_parcels();
+  }
+
+  void run_group(size_t index, const GroupTurn& turn) {
+    Slot& slot = groups_[index];
+    if (!slot.group) slot.group = logic_.make_group();
+    std::vector<Delivery> deliveries;
+    for (const auto& exchange : exchanges_) {
+      const auto middle =
+          deliveries.insert(deliveries.end(), exchange->deliveries(index).begin(), exchange->deliveries(index).end());
+      std::inplace_merge(deliveries.begin(), middle, deliveries.end(),
+                         [](const Delivery& a, const Delivery& b) { return a.ticket < b.ticket; });
+    }
+    for (const Delivery& delivery : deliveries) slot.group->take(*delivery.parcel, delivery.rows, turn);
+    slot.group->advance(turn);
+    slot.refresh();
+  }
+
+  void restore_groups() {
+    Encoder bytes;
+    for (const size_t index : active_) {
+      Slot& slot = groups_[index];
+      const FrozenGroup frozen = slot.group->freeze();
+      slot.group = logic_.make_group();
+      bytes.clear();
+      frozen(bytes);
+      Decoder in(bytes.view());
+      slot.group->restore(in);
+      if (in.remaining() != 0) Decoder::fail("a key group left some of its saved state unread");
+      slot.refresh();
+    }
+  }
+
+  void summarise(const Step& step) {
+    agenda_ = {};
+    hold_ = Timestamp::max();
+    for (const Slot& slot : groups_) {
+      agenda_.event_time = std::min(agenda_.event_time, slot.event_time);
+      agenda_.processing_time = std::min(agenda_.processing_time, slot.processing_time);
+      hold_ = std::min(hold_, slot.hold);
+    }
+    agenda_.busy = agenda_.full = agenda_.event_time < step.watermark() || agenda_.processing_time < step.now();
+    // The stage is not done while it has timers to fire, even those that hold nothing.
+    if (agenda_.busy) hold_ = std::min(hold_, Window::global().max_timestamp());
+    for (const auto& exchange : exchanges_)
+      agenda_.event_time = std::min(agenda_.event_time, exchange->earliest_combined());
+  }
+
+  const StageContext& context_;
+  KeyedLogic logic_;
+  std::vector<std::unique_ptr<Exchange>> exchanges_;
+  std::array<Slot, kKeyGroups> groups_;
+  std::vector<size_t> active_;
+  Timestamp watermark_ = Timestamp::min();
+  Timestamp hold_ = Timestamp::max();
+  Agenda agenda_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> make_keyed_stage(const StageContext& context, KeyedLogic logic) {
+  return std::make_unique<KeyedStage>(context, std::move(logic));
+}
+
+}  // namespace millrace

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <millrace/engine/state/key_group.hpp>
+#include <millrace/windowing/strategy.hpp>
+
+#include <functional>
+#include <optional>
+
+namespace millrace {
+
+/// What tells one keyed stage from another.
+struct KeyedLogic {
+  /// Null if all elements have one key, Unit.
+  KeyReader read_keys = nullptr;
+  std::function<std::unique_ptr<KeyGroup>()> make_group;
+  /// An element is rejected as late if the watermark is past this time of its window.
+  std::function<Timestamp(const Window&)> expiry;
+  /// For input whose windows are not assigned yet: gives the windows that the groups see.
+  std::optional<WindowFn> assign;
+  /// If set, lanes combine elements into such accumulators for as long as that pays. A window's reach its key groups
+  /// before the watermark that is past its end, and need not come sooner.
+  std::shared_ptr<const Accumulators> precombine;
+};
+
+/// The stage under all keyed state. Its inlets reject late elements and sort the others by key group. In its turn each
+/// group takes its share in read order, then fires, as one task.
+std::unique_ptr<Stage> make_keyed_stage(const StageContext& context, KeyedLogic logic);
+
+}  // namespace millrace

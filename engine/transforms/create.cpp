@@ -1,0 +1,62 @@
+#include <millrace/engine/transforms/create.hpp>
+
+#include <algorithm>
+
+namespace millrace::detail {
+
+namespace {
+
+class ValueSplit final : public Split {
+ public:
+  ValueSplit(const HeldValues& values, size_t next) : values_(values), next_(next) {}
+
+  ReadResult read(Turn& turn) override {
+    if (next_ == values_.size) return ReadResult::done;
+    // Shares shrink towards the end, down to single elements, so that lanes finish together however slow each is.
+    const size_t count = std::clamp<size_t>((values_.size - next_) / (4 * turn.lanes()), 1, kLargestShare);
+    const size_t first = std::exchange(next_, next_ + count);
+    turn.pass();
+    Outlet& out = turn.output();
+    for (size_t at = first; at < first + count; at += out.batch_size()) {
+      out.send(turn.batch_of(values_.column->slots(at), std::min(out.batch_size(), first + count - at)));
+    }
+    return ReadResult::more;
+  }
+
+  bool save(Encoder& out) const override {
+    out.varint(next_);
+    return true;
+  }
+
+ private:
+  static constexpr size_t kLargestShare = 32768;
+
+  const HeldValues& values_;
+  size_t next_;
+};
+
+class ValueSource final : public Source {
+ public:
+  explicit ValueSource(std::shared_ptr<const HeldValues> values) : values_(std::move(values)) {}
+
+  std::vector<std::unique_ptr<Split>> make_splits(const Batch& /*input*/, size_t /*row*/) const override {
+    std::vector<std::unique_ptr<Split>> splits;
+    splits.push_back(std::make_unique<ValueSplit>(*values_, 0));
+    return splits;
+  }
+  std::unique_ptr<Split> restore(Decoder& in) const override {
+    return std::make_unique<ValueSplit>(*values_, std::min<size_t>(in.varint(), values_->size));
+  }
+
+ private:
+  std::shared_ptr<const HeldValues> values_;
+};
+
+}  // namespace
+
+SourceDefinition source_of(std::shared_ptr<const HeldValues> values) {
+  std::string payload = std::to_string(values->size) + " values";
+  return {.source = std::make_shared<ValueSource>(std::move(values)), .payload = std::move(payload)};
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <millrace/engine/runtime/operator.hpp>
+
+#include <functional>
+#include <memory>
+
+namespace millrace::detail {
+
+/// What the parameters of a DoFn's functions are made from.
+struct DoFnFrame {
+  const Batch* batch = nullptr;
+  Outlet* outlets = nullptr;
+  Duration allowed_skew{};
+};
+
+/// One lane's copy of a DoFn, types erased.
+class DoFnInstance {
+ public:
+  DoFnInstance() = default;
+  DoFnInstance(const DoFnInstance&) = delete;
+  DoFnInstance& operator=(const DoFnInstance&) = delete;
+  virtual ~DoFnInstance() = default;
+
+  /// Whether it has start_bundle() or finish_bundle().
+  virtual bool minds_bundles() const = 0;
+  virtual Duration allowed_skew() const = 0;
+  virtual void setup() = 0;
+  virtual void start_bundle() = 0;
+  /// Processes the frame's batch from `row` on, ending each row on every outlet. If it throws, `row` is the culprit.
+  virtual void process(const DoFnFrame& frame, size_t& row) = 0;
+  virtual void finish_bundle(const DoFnFrame& frame) = 0;
+  virtual void teardown() = 0;
+};
+
+using DoFnMaker = std::function<std::unique_ptr<DoFnInstance>()>;
+
+/// Takes a DoFn through its life on one lane. A lane that gets no element never makes one.
+class DoFnRunner : public Operator {
+ public:
+  DoFnRunner(NodeContext& context, DoFnMaker maker);
+
+  bool has_open_bundle() const override { return in_bundle_; }
+  void end_bundle() override;
+  void teardown() override;
+
+ protected:
+  void process(const Batch& batch) override;
+
+ private:
+  void open_bundle();
+
+  DoFnMaker maker_;
+  std::unique_ptr<DoFnInstance> instance_;
+  DoFnFrame frame_;
+  bool in_bundle_ = false;
+};
+
+}  // namespace millrace::detail

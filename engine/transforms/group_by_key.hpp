@@ -1,0 +1,48 @@
+#pragma once
+
+#include <millrace/engine/base/iterable.hpp>
+#include <millrace/engine/model/pcollection.hpp>
+#include <millrace/engine/transforms/combine_fn.hpp>
+
+namespace millrace {
+
+namespace detail {
+
+/// Throws unless `input` can be grouped by such a key.
+void check_groupable(const AnyCollection& input, bool key_is_deterministic);
+/// Makes a reduction the implementation of the transform that is being applied.
+void define_reduction(std::string_view urn, const AnyCollection& input, const AnyCollection& output,
+                      Reduction reduction);
+AnyCollection grouped_collection(const AnyCollection& input, ElementTypePtr type);
+
+template <class Parts, class Fn>
+Reduction reduction_of(const Fn& fn, bool shrinks = true) {
+  return {Parts::read_keys, std::unique_ptr<const Accumulators>(new TypedAccumulators<Parts, Fn>(fn)), shrinks};
+}
+
+template <class V>
+struct Collect {
+  std::vector<V> create() const { return {}; }
+  void add(std::vector<V>& values, const V& value) const { values.push_back(value); }
+  void merge(std::vector<V>& values, const std::vector<V>& others) const {
+    for (const V& other : others) values.push_back(other);
+  }
+  Iterable<V> extract(std::vector<V> values) const { return Iterable<V>(std::move(values)); }
+};
+
+}  // namespace detail
+
+/// For each key and window, all its values. Those of one file or partition are in the order in which they were read.
+struct GroupByKey {
+  template <class K, class V>
+  PCollection<KV<K, Iterable<V>>> expand(const PCollection<KV<K, V>>& input) const {
+    using Grouped = KV<K, Iterable<V>>;
+    detail::check_groupable(input, Coder<K>::deterministic);
+    const AnyCollection output = detail::grouped_collection(input, element_type<Grouped>());
+    detail::define_reduction(urn::kGroupByKey, input, output,
+                             detail::reduction_of<detail::KeyAndValue<KV<K, V>>>(detail::Collect<V>(), false));
+    return PCollection<Grouped>(output);
+  }
+};
+
+}  // namespace millrace

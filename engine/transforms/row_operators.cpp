@@ -1,0 +1,170 @@
+#include <millrace/engine/base/large_vector.hpp>
+#include <millrace/engine/transforms/output.hpp>
+#include <millrace/engine/transforms/row_operators.hpp>
+
+#include <algorithm>
+
+namespace millrace::detail {
+
+namespace {
+
+class RowOperator : public Operator {
+ public:
+  RowOperator(NodeContext& context, std::unique_ptr<RowFunction> function)
+      : Operator(context), out_(context.output()), function_(std::move(function)) {}
+
+ protected:
+  /// Evaluates every row into `results`, and returns those that were rejected.
+  template <class Result>
+  const std::vector<uint32_t>& evaluate_all(const Batch& batch, Result* results) {
+    rejected_.clear();
+    for (size_t row = 0; row < batch.size;) {
+      try {
+        function_->evaluate(batch, row, batch.size, results + row, out_);
+      } catch (...) {
+        context().recover(batch, row);
+        rejected_.push_back(static_cast<uint32_t>(row++));
+      }
+    }
+    return rejected_;
+  }
+
+  /// Sends the rows that `keep` marks.
+  void send_marked(const Batch& batch, const bool* keep) {
+    kept_.resize(batch.size);
+    uint32_t* kept = kept_.data();
+    size_t count = 0;
+    for (size_t row = 0, size = batch.size; row < size; ++row) {
+      kept[count] = static_cast<uint32_t>(row);
+      count += static_cast<size_t>(keep[row]);
+    }
+    out_.send(count == batch.size ? batch : out_.select(batch, {kept, count}));
+  }
+
+  bool* marks(size_t count) {
+    if (count > marks_size_) marks_ = std::make_unique<bool[]>(marks_size_ = count);
+    return marks_.get();
+  }
+
+  Outlet& out_;
+  std::unique_ptr<RowFunction> function_;
+
+ private:
+  std::vector<uint32_t> rejected_;
+  LargeVector<uint32_t> kept_;
+  std::unique_ptr<bool[]> marks_;
+  size_t marks_size_ = 0;
+};
+
+class MapOperator final : public RowOperator {
+ public:
+  using RowOperator::RowOperator;
+
+ private:
+  void process(const Batch& batch) override {
+    for (size_t row = 0; row < batch.size;) {
+      const size_t first = row;
+      // A batch that is only somewhat larger than ours is not worth cutting in two.
+      const size_t left = batch.size - first;
+      const size_t count = left < 2 * out_.batch_size() ? left : out_.batch_size();
+      bool rejected = false;
+      try {
+        function_->evaluate(batch, row, first + count, out_.untyped_room_for(count), out_);
+      } catch (...) {
+        context().recover(batch, row);
+        rejected = true;
+      }
+      out_.added(row - first);
+      out_.send_mapped(batch, first);
+      if (rejected) ++row;
+    }
+  }
+};
+
+class FilterOperator final : public RowOperator {
+ public:
+  using RowOperator::RowOperator;
+
+ private:
+  void process(const Batch& batch) override {
+    bool* keep = marks(batch.size);
+    for (const uint32_t row : evaluate_all(batch, keep)) keep[row] = false;
+    send_marked(batch, keep);
+  }
+};
+
+class TimestampOperator final : public RowOperator {
+ public:
+  TimestampOperator(NodeContext& context, std::unique_ptr<RowFunction> function, bool observed)
+      : RowOperator(context, std::move(function)), observed_(observed) {}
+
+ private:
+  void process(const Batch& batch) override {
+    timestamps_.resize(batch.size);
+    Timestamp* times = timestamps_.data();
+    const std::vector<uint32_t>& rejected = evaluate_all(batch, times);
+    for (const uint32_t row : rejected) times[row] = Timestamp::min();
+    Timestamp earliest = Timestamp::max();
+    Timestamp latest = Timestamp::min();
+    for (size_t row = 0, size = batch.size; row < size; ++row) {
+      earliest = std::min(earliest, times[row]);
+      latest = std::max(latest, times[row]);
+    }
+    Batch stamped = batch;
+    stamped.timestamps = MetaColumn<Timestamp>::of(times);
+    if (rejected.empty() && in_range(earliest) && in_range(latest)) {
+      out_.send(stamped);
+    } else {
+      latest = send_good_rows(batch, stamped, rejected);
+    }
+    if (observed_) context().observe_event_time(latest);
+  }
+
+  /// Returns their latest timestamp.
+  Timestamp send_good_rows(const Batch& batch, const Batch& stamped, const std::vector<uint32_t>& rejected) {
+    bool* keep = marks(batch.size);
+    std::fill_n(keep, batch.size, true);
+    for (const uint32_t row : rejected) keep[row] = false;
+    Timestamp latest = Timestamp::min();
+    for (size_t row = 0; row < batch.size; ++row) {
+      try {
+        if (!in_range(timestamps_[row])) refuse_timestamp(timestamps_[row], Timestamp::min());
+        latest = std::max(latest, timestamps_[row]);
+      } catch (const BadRecord&) {
+        context().recover(batch, row);
+        keep[row] = false;
+      }
+    }
+    send_marked(stamped, keep);
+    return latest;
+  }
+
+  static bool in_range(Timestamp time) { return time >= Timestamp::min() && time <= Window::global().max_timestamp(); }
+
+  bool observed_;
+  std::vector<Timestamp> timestamps_;
+};
+
+}  // namespace
+
+Implementation map_rows(RowFunctionMaker maker) {
+  return {.make_operator = [maker = std::move(maker)](
+                               NodeContext& context) { return std::make_unique<MapOperator>(context, maker()); },
+          .windows = WindowUse::ignores};
+}
+
+Implementation filter_rows(RowFunctionMaker maker) {
+  return {.make_operator = [maker = std::move(maker)](
+                               NodeContext& context) { return std::make_unique<FilterOperator>(context, maker()); },
+          .windows = WindowUse::ignores};
+}
+
+Implementation timestamp_rows(RowFunctionMaker maker, std::optional<EventTimeRule> rule) {
+  return {.make_operator =
+              [maker = std::move(maker), observed = rule.has_value()](NodeContext& context) {
+                return std::make_unique<TimestampOperator>(context, maker(), observed);
+              },
+          .event_time = rule};
+}
+
+}  // namespace millrace::detail
