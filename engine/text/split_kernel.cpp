@@ -25,10 +25,7 @@ namespace {
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
 
 /// Without vectors, the pattern is as fast.
-bool split(const CharClass& /*members*/, SplitState& state) {
-  state.edge_count = 0;
-  return false;
-}
+bool split(const CharClass& /*members*/, SplitState& /*state*/) { return false; }
 
 #else
 
@@ -258,7 +255,8 @@ HWY_INLINE Outcome append_edges(std::string_view text, std::uint32_t distance, c
 template <bool kValidate>
 HWY_INLINE bool split_texts(const CharClass& members, SplitState& state) {
   const std::string_view* text = state.text;
-  const std::string_view* const end = state.end;
+  const std::string_view* const end = text + std::min<std::size_t>(state.end - text, SplitState::kMaxTexts);
+  std::uint32_t* text_end = state.text_ends.data();
   const auto base = reinterpret_cast<std::uintptr_t>(text->data());
   std::uint32_t* out = state.edges.data();
   const std::uint32_t* const full = out + SplitState::kEnough;
@@ -279,17 +277,19 @@ HWY_INLINE bool split_texts(const CharClass& members, SplitState& state) {
     if (!kValidate && sparse && is_one_piece(rest, members)) {
       *out++ = distance;
       *out++ = distance + static_cast<std::uint32_t>(rest.size());
-      continue;
+    } else {
+      const std::uint32_t* const first = out;
+      outcome = append_edges<kValidate>(rest, distance, members, out, full);
+      if (outcome != Outcome::kDone) [[unlikely]] {
+        // The last edge is a character boundary with no piece open before it, so no other state need be kept.
+        if (out != first) offset = out[-1] - text_distance;
+        break;
+      }
+      sparse = out - first <= 4;
     }
-    const std::uint32_t* const first = out;
-    outcome = append_edges<kValidate>(rest, distance, members, out, full);
-    if (outcome != Outcome::kDone) [[unlikely]] {
-      // The last edge is a character boundary with no piece open before it, so no other state need be kept.
-      if (out != first) offset = out[-1] - text_distance;
-      break;
-    }
-    sparse = out - first <= 4;
+    *text_end++ = static_cast<std::uint32_t>(out - state.edges.data()) / 2;
   }
+  state.text_count = static_cast<std::size_t>(text - state.text);
   state.text = text;
   state.offset = offset;
   state.base = base;

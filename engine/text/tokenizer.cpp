@@ -31,9 +31,12 @@ Tokenizer::Tokenizer(std::string_view delimiter, detail::SplitKernel kernel) : d
   }
 }
 
+void Tokenizer::Pieces::copy_to(std::string_view* __restrict views) const {
+  for (std::size_t i = 0, count = size(); i < count; ++i) views[i] = (*this)[i];
+}
+
 void Tokenizer::Pieces::next_by_pattern() {
   state_.base = reinterpret_cast<std::uintptr_t>(state_.text->data());
-  state_.edge_count = 0;
   if (unfinished_) {
     if (!add_pieces(*unfinished_, state_)) return;
     unfinished_.reset();
@@ -41,6 +44,7 @@ void Tokenizer::Pieces::next_by_pattern() {
     unfinished_ = std::make_unique<Matches>(std::move(found));
     return;
   }
+  state_.text_ends[state_.text_count++] = static_cast<std::uint32_t>(size());
   ++state_.text;
   state_.offset = 0;
   needs_pattern_ = false;

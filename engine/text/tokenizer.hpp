@@ -18,9 +18,10 @@ class CharClass;
 
 /// A place in a list of texts, and the pieces found just before it.
 struct SplitState {
-  /// A round of splitting stops once it has this many edges.
+  /// A round of splitting stops once it has this many edges, or has finished kMaxTexts.
   static constexpr std::size_t kEnough = 1024;
   static constexpr std::size_t kOvershoot = 128;
+  static constexpr std::size_t kMaxTexts = 256;
 
   const std::string_view* text;
   const std::string_view* end;
@@ -29,6 +30,8 @@ struct SplitState {
   std::size_t edge_count = 0;
   /// The start and the stop of each piece, as distances from `base`.
   std::array<std::uint32_t, kEnough + kOvershoot> edges;
+  std::size_t text_count = 0;
+  std::array<std::uint32_t, kMaxTexts> text_ends;
 
   explicit SplitState(std::span<const std::string_view> texts) : text(texts.data()), end(text + texts.size()) {}
 };
@@ -73,6 +76,8 @@ class Tokenizer::Pieces {
   /// Replaces the pieces in hand with the next ones, which may be none. Returns false once all texts are done.
   bool next() {
     if (state_.text == state_.end) return false;
+    state_.edge_count = 0;
+    state_.text_count = 0;
     if (needs_pattern_ || !tokenizer_.members_) {
       next_by_pattern();
     } else {
@@ -87,6 +92,10 @@ class Tokenizer::Pieces {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the texts need not be parts of one object.
     return {reinterpret_cast<const char*>(state_.base + start), state_.edges[2 * i + 1] - start};
   }
+  /// Writes size() views.
+  void copy_to(std::string_view* views) const;
+  /// For each text that the last call to next() finished, the number of pieces in hand up to its end.
+  std::span<const std::uint32_t> text_ends() const { return {state_.text_ends.data(), state_.text_count}; }
 
  private:
   void next_by_pattern();

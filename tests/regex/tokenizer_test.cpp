@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <random>
 #include <string>
@@ -112,9 +113,20 @@ Places split_each(const Tokenizer& tokenizer, const std::vector<std::string_view
 
 Places split_together(const Tokenizer& tokenizer, const std::vector<std::string_view>& texts) {
   Places out;
-  for (Tokenizer::Pieces pieces(tokenizer, texts); pieces.next();) {
-    for (std::size_t i = 0; i < pieces.size(); ++i) out.emplace_back(pieces[i].data(), pieces[i].size());
+  std::size_t finished = 0;
+  std::size_t misplaced = 0;
+  for (Tokenizer::Pieces pieces(tokenizer, texts); pieces.next(); finished += pieces.text_ends().size()) {
+    std::vector<std::string_view> views(pieces.size());
+    pieces.copy_to(views.data());
+    const auto ends = pieces.text_ends();
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      out.emplace_back(views[i].data(), views[i].size());
+      const std::string_view text = texts.at(finished + (std::upper_bound(ends.begin(), ends.end(), i) - ends.begin()));
+      if (views[i].data() < text.data() || views[i].data() >= text.data() + text.size()) ++misplaced;
+    }
   }
+  CHECK(finished == texts.size());
+  CHECK(misplaced == 0);
   return out;
 }
 
