@@ -12,5 +12,6 @@
 #include <millrace/engine/transforms/group_by_key.hpp>
 #include <millrace/engine/transforms/map.hpp>
 #include <millrace/engine/transforms/par_do.hpp>
+#include <millrace/engine/transforms/regex.hpp>
 #include <millrace/engine/transforms/window_into.hpp>
 #include <millrace/engine/transforms/with_timestamps.hpp>

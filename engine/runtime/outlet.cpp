@@ -68,6 +68,13 @@ void Outlet::begin(const Batch& input, size_t first) {
   first_row_was_cut_ = false;
 }
 
+void Outlet::added_rows(size_t count, std::span<const uint32_t> ends) {
+  next_end_ =
+      std::transform(ends.begin(), ends.end(), next_end_, [first = size_](uint32_t end) { return first + end; });
+  added(count);
+  if (size_ >= enough_) flush_part_of_row();
+}
+
 bool Outlet::retract_row() {
   const uint32_t start = rows_ended() == 0 ? 0 : next_end_[-1];
   for (size_t i = start; i < std::min<size_t>(size_, own_timestamps_.size()); ++i) own_timestamps_[i] = kInherit;

@@ -59,6 +59,8 @@ class Outlet {
     if (size_ >= enough_) [[unlikely]]
       flush_rows();
   }
+  /// added() and end_row() for many rows at once: each ends after that many of the `count` values.
+  void added_rows(size_t count, std::span<const uint32_t> ends);
   /// Takes back the values of the row in hand. False if some of them have been pushed already.
   bool retract_row();
 
