@@ -1,0 +1,95 @@
+#include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/options/main.hpp>
+#include <millrace/engine/options/signal_trap.hpp>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+#include <thread>
+
+namespace millrace::detail {
+namespace {
+
+constexpr int kDone = 0;
+constexpr int kFailed = 1;
+constexpr int kMisused = 2;
+constexpr int kSignalled = 128;
+
+void report(std::string_view message) {
+  std::fputs(fmt::format("{}: {}\n", program_name(), printable(message)).c_str(), stderr);
+}
+
+/// Turns what the trap catches into drain() and cancel(), until asked to stop.
+void relay_signals(const std::stop_token& stop, const PipelineResult& job, bool endless, Logger& logger) {
+  const std::stop_callback on_stop(stop, SignalTrap::wake);
+  bool draining = false;
+  for (SignalTrap::wait(); !stop.stop_requested(); SignalTrap::wait()) {
+    const SignalTrap::Caught caught = SignalTrap::caught();
+    if (caught.output_closed || caught.requests > (endless ? 1 : 0)) return job.cancel();
+    if (caught.requests == 1 && !std::exchange(draining, true)) {
+      job.drain();
+      logger.write(LogLevel::info, {}, "draining: open windows are closed and written; interrupt again to cancel");
+    }
+  }
+}
+
+int run_job(const Pipeline& pipeline, Logger& logger, const WhenDone& when_done) {
+  std::optional<SignalTrap> trap(std::in_place);
+  const PipelineResult job = pipeline.run();
+  try {
+    const std::jthread relay(relay_signals, job, !pipeline.graph().is_bounded(), std::ref(logger));
+    job.wait_until_finish();
+  } catch (...) {
+    if (!SignalTrap::caught().output_closed) throw;
+  }
+  const SignalTrap::Caught caught = SignalTrap::caught();
+  trap.reset();
+  if (job.state() == JobState::done) {
+    if (when_done) when_done(job);
+    return kDone;
+  }
+  if (caught.output_closed) return kSignalled + SIGPIPE;
+  report("cancelled");
+  return kSignalled + caught.signal;
+}
+
+int run_program(std::span<const char* const> arguments, FunctionRef<void(OptionSet&)> declare,
+                FunctionRef<void(Pipeline&)> build, const WhenDone& when_done) {
+  PipelineOptions options;
+  OptionSet flags(options);
+  declare(flags);
+  if (flags.parse(arguments) == OptionSet::Request::help) {
+    std::fputs(flags.help().c_str(), stdout);
+    return kDone;
+  }
+  // What the program logs outside the job obeys --logLevel too.
+  Logger logger(options.log_level);
+  const UserContext context{.logger = &logger};
+  const UserScope scope(context);
+  Pipeline pipeline(options);
+  build(pipeline);
+  return run_job(pipeline, logger, when_done);
+}
+
+}  // namespace
+
+int run_main(int argc, const char* const* argv, FunctionRef<void(OptionSet&)> declare,
+             FunctionRef<void(Pipeline&)> build, const WhenDone& when_done) {
+  try {
+    const int code = run_program(std::span(argv, argc).subspan(argc > 0 ? 1 : 0), declare, build, when_done);
+    if (code == kDone && std::fflush(stdout) != 0) {
+      throw std::system_error(errno, std::generic_category(), "cannot write standard output");
+    }
+    return code;
+  } catch (const OptionError& error) {
+    report(fmt::format("{} (see --help)", error.what()));
+    return kMisused;
+  } catch (const std::exception& error) {
+    report(error.what());
+  } catch (...) {
+    report("an exception that is not a std::exception was thrown");
+  }
+  return kFailed;
+}
+
+}  // namespace millrace::detail
