@@ -1,0 +1,124 @@
+#include <millrace/engine/state/key_index.hpp>
+#include <millrace/engine/state/single_pane_group.hpp>
+
+#include "support/collect.hpp"
+
+#include <doctest/doctest.h>
+
+#include <map>
+#include <random>
+#include <thread>
+
+namespace {
+
+std::string random_key(std::mt19937& random) {
+  std::string key(random() % 40, '\0');
+  if (!key.empty()) key[random() % key.size()] = static_cast<char>(random() % 4 * 85);
+  return key;
+}
+
+}  // namespace
+
+TEST_CASE("the key index agrees with a std::map through inserts and erasures") {
+  std::mt19937 random(3);
+  mr::KeyIndex index;
+  std::map<std::string, uint32_t> reference;
+  size_t disagreements = 0;
+  for (int round = 0; round < 300; ++round) {
+    mr::StringArena arena;
+    std::vector<std::string_view> strings(random() % 700);
+    for (std::string_view& text : strings) text = arena.store(random_key(random));
+    mr::KeyColumn keys;
+    keys.add_padded(strings.data(), strings.size());
+    std::vector<uint32_t> ids(strings.size());
+    index.insert(keys.span(), mr::Selection::all(strings.size()), ids.data());
+    for (size_t i = 0; i < strings.size(); ++i) {
+      disagreements += reference.try_emplace(std::string(strings[i]), ids[i]).first->second != ids[i] ? 1 : 0;
+      disagreements += index.key(ids[i]).bytes() != strings[i] ? 1 : 0;
+    }
+    for (size_t erasures = random() % 1500; erasures > 0; --erasures) {
+      const std::string text = random_key(random);
+      const mr::Key key = mr::Key::of(text);
+      const std::optional<uint32_t> id = index.find(key, key.hash());
+      const auto known = reference.extract(text);
+      disagreements += id != (known ? std::optional(known.mapped()) : std::nullopt) ? 1 : 0;
+      if (id) index.erase(*id);
+    }
+    REQUIRE(index.size() == reference.size());
+  }
+  CHECK(disagreements == 0);
+}
+
+TEST_CASE("keys that follow a pattern still spread evenly over the key groups") {
+  constexpr uint64_t kPerGroup = 1000;
+  for (const uint64_t stride : {uint64_t{1}, uint64_t{1000}, uint64_t{1} << 16, uint64_t{1} << 40}) {
+    std::vector<uint64_t> sizes(mr::kKeyGroups);
+    for (uint64_t i = 0; i < kPerGroup * mr::kKeyGroups; ++i)
+      ++sizes[mr::key_group_of(mr::Key::of_word(i * stride).hash())];
+    CHECK(*std::max_element(sizes.begin(), sizes.end()) < kPerGroup * 12 / 10);
+  }
+}
+
+namespace {
+
+using Counts = std::vector<mr::KV<std::string, int64_t>>;
+
+/// Lends a test the context and step that only a running job has, by being a stage of one.
+class Harness final : public mr::Stage {
+ public:
+  explicit Harness(std::function<void(const mr::GroupTurn&)> body) : body_(std::move(body)) {}
+  void run(mr::Step& step) override {
+    step.for_each(1, false, [&](mr::NodeContext& context, size_t) { body_({context, step, mr::Timestamp::min()}); });
+  }
+
+ private:
+  std::function<void(const mr::GroupTurn&)> body_;
+};
+
+struct InHarness {
+  std::function<void(const mr::GroupTurn&)> body;
+
+  mr::PCollection<Counts::value_type> expand(const mr::PBegin& begin) const {
+    const mr::CollectionId output = begin.builder().add_collection({.type = mr::element_type<Counts::value_type>()});
+    begin.builder().define(
+        {.outputs = {output}, .implementation = {.make_stage = [body = body](const mr::StageContext&) {
+                                return std::make_unique<Harness>(body);
+                              }}});
+    return mr::PCollection<Counts::value_type>({begin.builder(), output});
+  }
+};
+
+void feed(mr::KeyGroup& group, const std::vector<std::string>& words, const mr::GroupTurn& turn) {
+  mr::StringArena arena;
+  std::vector<std::string_view> views;
+  views.reserve(words.size());
+  for (const std::string& word : words) views.push_back(arena.store(word));
+  mr::KeyColumn keys;
+  keys.add_padded(views.data(), views.size());
+  group.take({keys.span(), {.slots = views.data(), .size = views.size()}}, mr::Selection::all(views.size()), turn);
+}
+
+}  // namespace
+
+TEST_CASE("a frozen key group is encoded on another thread while it moves on, and restores to what it was") {
+  const std::string long_word(50, 'x');
+  const mr::Reduction counting = mr::detail::reduction_of<mr::detail::OnlyKey<std::string>>(mr::CountFn());
+  mr::Pipeline p;
+  const auto got = support::collect(p | InHarness{[&](const mr::GroupTurn& turn) {
+                                      auto group = mr::make_single_pane_group(counting);
+                                      feed(*group, {"a", long_word, "a"}, turn);
+                                      mr::Encoder bytes;
+                                      std::thread writer([frozen = group->freeze(), &bytes] { frozen(bytes); });
+                                      feed(*group, {"a", "after the freeze"}, turn);
+                                      group.reset();
+                                      writer.join();
+
+                                      const auto restored = mr::make_single_pane_group(counting);
+                                      mr::Decoder in(bytes.view());
+                                      restored->restore(in);
+                                      feed(*restored, {long_word, "b"}, turn);
+                                      while (!restored->empty()) restored->advance(turn);
+                                    }});
+  support::run(p);
+  CHECK(got.sorted() == Counts{{"a", 2}, {"b", 1}, {long_word, 2}});
+}

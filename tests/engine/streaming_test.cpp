@@ -1,0 +1,202 @@
+#include <millrace/engine/testing/test_stream.hpp>
+
+#include "support/collect.hpp"
+
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+
+using namespace std::chrono_literals;
+using support::collect;
+using Ints = std::vector<int64_t>;
+
+namespace {
+
+/// A partition that a test writes to while the job runs.
+class Partition {
+ public:
+  /// Returns when the job has taken them, in a step that may still be running.
+  void write(const Ints& values) {
+    std::unique_lock lock(mutex_);
+    values_ = values;
+    if (wake_) wake_();
+    taken_.wait(lock, [&] { return values_.empty(); });
+  }
+  Ints take(std::function<void()> wake) {
+    const std::lock_guard lock(mutex_);
+    wake_ = std::move(wake);
+    taken_.notify_all();
+    return std::exchange(values_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable taken_;
+  Ints values_;
+  std::function<void()> wake_;
+};
+
+class Partitions final : public mr::Source {
+ public:
+  explicit Partitions(std::span<Partition> partitions) : partitions_(partitions) {}
+
+  std::vector<std::unique_ptr<mr::Split>> make_splits(const mr::Batch& /*input*/, size_t /*row*/) const override {
+    std::vector<std::unique_ptr<mr::Split>> splits;
+    for (Partition& partition : partitions_) splits.push_back(std::make_unique<Reader>(partition));
+    return splits;
+  }
+
+ private:
+  struct Reader final : mr::Split {
+    explicit Reader(Partition& source) : partition(source) {}
+    mr::ReadResult read(mr::Turn& turn) override {
+      for (const int64_t value : partition.take(turn.waker())) turn.output().add<int64_t>() = value;
+      return mr::ReadResult::waiting;
+    }
+    Partition& partition;
+  };
+
+  std::span<Partition> partitions_;
+};
+
+mr::Read<int64_t> read(std::span<Partition> partitions) {
+  return mr::Read<int64_t>({std::make_shared<Partitions>(partitions), mr::SourceKind::endless_without_event_time});
+}
+
+/// Lets a test wait for a pipeline's results.
+class Inbox {
+ public:
+  void receive(const mr::PCollection<int64_t>& input) {
+    input | mr::ParDo([this](int64_t value) {
+      const std::lock_guard lock(mutex_);
+      values_.push_back(value);
+      arrived_.notify_all();
+    });
+  }
+  int64_t next() {
+    std::unique_lock lock(mutex_);
+    arrived_.wait(lock, [&] { return !values_.empty(); });
+    const int64_t value = values_.front();
+    values_.pop_front();
+    return value;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::deque<int64_t> values_;
+};
+
+}  // namespace
+
+TEST_CASE("the slowest split sets the watermark, and a drain closes what is open") {
+  std::array<Partition, 2> partitions;
+  Inbox counts;
+  mr::Pipeline p;
+  counts.receive(p | read(partitions) | mr::WithTimestamps(mr::Timestamp::from_millis).with_max_delay(5ms) |
+                 mr::WindowInto(mr::FixedWindows::of(10ms)) | mr::Count::globally().without_defaults());
+  const mr::PipelineResult result = p.run();
+
+  partitions[0].write({1, 2, 1000});
+  partitions[0].write({1001});
+  partitions[1].write({3, 14});
+  partitions[1].write({9});
+  partitions[1].write({15});
+  CHECK(counts.next() == 4);
+  CHECK(result.state() == mr::JobState::running);
+
+  result.drain();
+  CHECK(result.wait_until_finish() == mr::JobState::done);
+  CHECK(counts.next() == 2);
+  CHECK(counts.next() == 2);
+  CHECK(result.rejects().late == 0);
+}
+
+TEST_CASE("with arrival time, the clock closes a window although nothing more arrives") {
+  std::array<Partition, 1> partitions;
+  Inbox counts;
+  mr::Pipeline p;
+  counts.receive(p | read(partitions) | mr::WithArrivalTime() | mr::WindowInto(mr::FixedWindows::of(20ms)) |
+                 mr::Count::globally().without_defaults());
+  const mr::PipelineResult result = p.run();
+  partitions[0].write({1, 2, 3});
+  CHECK(counts.next() == 3);
+}
+
+namespace {
+
+struct SumOfBundle {
+  int64_t sum = 0;
+  void process(int64_t n, mr::Output<int64_t>& /*out*/) { sum += n; }
+  void finish_bundle(mr::BundleOutput<int64_t>& out) { out.at({}, mr::Window::global(), std::exchange(sum, 0)); }
+};
+
+}  // namespace
+
+TEST_CASE("a bundle ends after a short linger when nothing else happens") {
+  std::array<Partition, 1> partitions;
+  Inbox sums;
+  mr::Pipeline p;
+  sums.receive(p | read(partitions) | mr::ParDo(SumOfBundle()));
+  const mr::PipelineResult result = p.run();
+  partitions[0].write({1, 2, 3});
+  CHECK(sums.next() == 6);
+}
+
+TEST_CASE("one element fans out to millions, a batch at a time") {
+  constexpr int64_t kCount = 3'000'000;
+  int64_t produced = 0;
+  int64_t consumed = 0;
+  int64_t most_in_flight = 0;
+  mr::Pipeline p;
+  p | mr::Create({kCount}) | mr::FlatMap([&](int64_t count, mr::Output<int64_t>& out) {
+    for (; produced < count; ++produced) out(produced);
+  }) | mr::ParDo([&](int64_t) { most_in_flight = std::max(most_in_flight, produced - consumed++); });
+  support::run(p);
+  CHECK(consumed == kCount);
+  CHECK(most_in_flight <= 4096);
+}
+
+TEST_CASE("a watermark that closes very many windows takes several steps, in which other branches go on") {
+  constexpr int64_t kWindows = 200'000;
+  mr::TestStream<int64_t> stream;
+  stream.add_element(kWindows, {}).advance_watermark_to(mr::Timestamp::from_millis(kWindows));
+  mr::TestStream<int64_t> ticks;
+  for (int i = 0; i < 5; ++i) ticks.add_element(i, {});
+
+  mr::Pipeline p({.threads = 2});
+  std::atomic<int64_t> closed = 0;
+  const auto counts = p | stream | mr::ParDo([](int64_t count, mr::TimedOutput<int64_t>& out) {
+                        for (int64_t n = 0; n < count; ++n) out.at(mr::Timestamp::from_millis(n), n);
+                      }) |
+                      mr::WindowInto(mr::FixedWindows::of(1ms)) | mr::Count::per_element();
+  counts | mr::ParDo([&](const mr::KV<int64_t, int64_t>&) { ++closed; });
+  const auto regrouped =
+      collect(counts | mr::WindowInto(mr::FixedWindows::of(100s)) | mr::Count::globally().without_defaults());
+  const auto progress = collect(p | ticks | mr::Map([&](int64_t) { return closed.load(); }));
+  const mr::PipelineResult result = p.run();
+  result.wait_until_finish();
+
+  CHECK(regrouped.values() == Ints{100'000, 100'000});
+  CHECK(result.rejects().late == 0);
+  const Ints seen = progress.values();
+  CHECK(std::any_of(seen.begin(), seen.end(), [](int64_t count) { return count > 0 && count < kWindows; }));
+}
+
+TEST_CASE("two pipelines run side by side, and one can be run again") {
+  std::array<Partition, 1> partitions;
+  Inbox echoes;
+  mr::Pipeline endless;
+  echoes.receive(endless | read(partitions));
+  const mr::PipelineResult running = endless.run();
+
+  mr::Pipeline finite;
+  const auto got = collect(finite | mr::Create({1, 2, 3}) | mr::Count::globally());
+  support::run(finite);
+  partitions[0].write({7});
+  support::run(finite);
+  CHECK(echoes.next() == 7);
+  CHECK(got.values() == Ints{3, 3});
+}
