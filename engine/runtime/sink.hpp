@@ -11,10 +11,11 @@ namespace millrace {
 /// batch has a higher ticket. start() finds out whether the output can be written at all, and prepare(), commit() and
 /// abort() put finite output in place or take it away.
 inline PDone define_sink(const AnyCollection& input, std::string payload,
-                         std::function<std::unique_ptr<Stage>(const StageContext&)> make_stage) {
+                         std::function<std::unique_ptr<Stage>(const StageContext&)> make_stage,
+                         WindowUse windows = WindowUse::needs) {
   input.builder().define({.payload = "sink " + std::move(payload),
                           .inputs = {input.id()},
-                          .implementation = {.make_stage = std::move(make_stage)}});
+                          .implementation = {.make_stage = std::move(make_stage), .windows = windows}});
   return {};
 }
 

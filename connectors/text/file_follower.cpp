@@ -1,0 +1,117 @@
+#include <millrace/connectors/text/file_follower.hpp>
+#include <millrace/engine/base/log.hpp>
+
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace millrace {
+namespace {
+
+constexpr size_t kBytesCompared = 1024;
+
+}  // namespace
+
+class FileFollower::Generation final : public InputFile {
+ public:
+  explicit Generation(FileFollower& follower) : follower_(follower) {}
+
+  FileInfo info() const override { return follower_.current_.file->info(); }
+  std::optional<size_t> read(std::span<char> into) override { return follower_.read(into); }
+  size_t read_at(uint64_t offset, std::span<char> into) const override {
+    return follower_.current_.file->read_at(offset, into);
+  }
+  int descriptor() const override { return follower_.notices_.get(); }
+
+ private:
+  FileFollower& follower_;
+};
+
+FileFollower::FileFollower(std::shared_ptr<FileSystem> files, std::string path)
+    : files_(std::move(files)), path_(std::move(path)), notices_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
+  if (notices_.get() < 0) throw_errno("watch", path_);
+  current_ = open();
+  // Only a hint that the file has been replaced, which the next recheck finds anyway.
+  ::inotify_add_watch(notices_.get(), (directory_of(path_) + ".").c_str(), IN_CREATE | IN_MOVED_TO);
+}
+
+FileFollower::OpenFile FileFollower::open() {
+  OpenFile opened{files_->open(path_), ::inotify_add_watch(notices_.get(), path_.c_str(), IN_MODIFY)};
+  if (opened.watch < 0 && errno != ENOENT) throw_errno("watch", path_);
+  return opened;
+}
+
+std::unique_ptr<InputFile> FileFollower::next_generation() {
+  if (!std::exchange(has_next_generation_, false)) return nullptr;
+  offset_ = 0;
+  last_bytes_.clear();
+  return std::make_unique<Generation>(*this);
+}
+
+void FileFollower::drain() {
+  find_successor();
+  is_draining_ = true;
+  for (OpenFile* open : {&current_, &successor_}) {
+    if (open->file) open->end = open->file->info().size;
+  }
+}
+
+std::optional<size_t> FileFollower::read(std::span<char> into) {
+  into = into.first(std::min<uint64_t>(into.size(), current_.end - std::min(current_.end, offset_)));
+  // A writer goes on with the old file until it opens the new one. So the old one is complete only if it has no more
+  // after the new one was seen to have something.
+  bool is_replaced = false;
+  do {
+    is_replaced = successor_.file && std::min(successor_.file->info().size, successor_.end) > 0;
+    const size_t count = current_.file->read_at(offset_, into);
+    if (!still_holds_what_was_read()) {
+      log::warn("{} was truncated after byte {}; reading it from the start", path_, offset_);
+      has_next_generation_ = true;
+      return 0;
+    }
+    if (count > 0) {
+      offset_ += count;
+      const size_t kept = std::min(count, kBytesCompared);
+      last_bytes_.append(into.data() + count - kept, kept);
+      last_bytes_.erase(0, last_bytes_.size() - std::min(last_bytes_.size(), kBytesCompared));
+      return count;
+    }
+  } while (!is_replaced && !is_draining_ && (take_notices() || find_successor()));
+
+  if (!is_replaced) return is_draining_ ? std::optional<size_t>(0) : std::nullopt;
+  log::info("{} was replaced; reading the new file", path_);
+  if (current_.watch != successor_.watch) ::inotify_rm_watch(notices_.get(), current_.watch);
+  current_ = std::exchange(successor_, {});
+  has_next_generation_ = true;
+  return 0;
+}
+
+bool FileFollower::still_holds_what_was_read() const {
+  std::array<char, kBytesCompared> now;
+  const size_t count = current_.file->read_at(offset_ - last_bytes_.size(), std::span(now).first(last_bytes_.size()));
+  return std::string_view(now.data(), count) == last_bytes_;
+}
+
+/// Opens the file at the path if it is a new one, and says whether it did.
+bool FileFollower::find_successor() {
+  const std::optional<FileInfo> at_path = files_->info(path_);
+  if (!at_path || at_path->kind != FileInfo::Kind::regular || at_path->is_same_file(current_.file->info()))
+    return false;
+  if (successor_.file) {
+    const FileInfo known = successor_.file->info();
+    if (known.size > 0 || known.is_same_file(*at_path)) return false;
+    ::inotify_rm_watch(notices_.get(), successor_.watch);
+  }
+  successor_ = open();
+  return true;
+}
+
+bool FileFollower::take_notices() {
+  std::array<char, 4096> events;
+  return ::read(notices_.get(), events.data(), events.size()) > 0;
+}
+
+}  // namespace millrace

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <millrace/connectors/filesystems/local.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace millrace {
+
+/// Follows the local file at one path as it grows. Its contents come in generations: one ends, and the next starts at
+/// byte 0, when the file is truncated or another takes its path. Used by one thread at a time.
+class FileFollower {
+ public:
+  /// How soon to read again without being woken: network file systems and changed links give no notice.
+  static constexpr std::chrono::seconds kRecheckInterval{2};
+
+  FileFollower(std::shared_ptr<FileSystem> files, std::string path);
+
+  /// Call when the previous generation has ended. It borrows the follower. Null once a drain is complete.
+  std::unique_ptr<InputFile> next_generation();
+  /// Ends with what the file, and any that has replaced it, holds now.
+  void drain();
+
+ private:
+  class Generation;
+  struct OpenFile {
+    std::unique_ptr<InputFile> file;
+    int watch = -1;
+    /// Its size when the drain began.
+    uint64_t end = UINT64_MAX;
+  };
+
+  OpenFile open();
+  std::optional<size_t> read(std::span<char> into);
+  bool still_holds_what_was_read() const;
+  bool find_successor();
+  bool take_notices();
+
+  std::shared_ptr<FileSystem> files_;
+  std::string path_;
+  Descriptor notices_;
+  OpenFile current_;
+  OpenFile successor_;
+  uint64_t offset_ = 0;
+  /// The bytes just before `offset_`. The size alone would miss a file that was truncated and has grown again.
+  std::string last_bytes_;
+  bool has_next_generation_ = true;
+  bool is_draining_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,72 @@
+#include <millrace/connectors/text/file_sink.hpp>
+#include <millrace/connectors/text/shard_names.hpp>
+#include <millrace/connectors/text/sink_stages.hpp>
+#include <millrace/engine/runtime/sink.hpp>
+
+#include <fmt/core.h>
+
+namespace millrace {
+namespace {
+
+constexpr size_t kMaxShards = 99'999;
+
+bool names_stream(const std::string& prefix, FileSystem& files) {
+  if (names_standard_output(prefix)) return true;
+  const std::optional<FileInfo> info = files.info(prefix);
+  return info && info->kind == FileInfo::Kind::stream;
+}
+
+void check_names(const GraphBuilder& builder, const std::string& prefix, const FileWriteOptions& options) {
+  if (prefix.empty()) builder.refuse("the output's name is empty");
+  if ((prefix + options.suffix).find('\0') != std::string::npos) builder.refuse("the output's name has a NUL in it");
+  if (options.suffix.find('/') != std::string::npos) builder.refuse("a suffix cannot have a slash in it");
+  if (options.shards == 0 || options.shards > kMaxShards) {
+    builder.refuse(fmt::format("the number of shards is {}, and must be from 1 to {}", options.shards, kMaxShards));
+  }
+  if (options.shards > 1 && !options.numbers_shards) builder.refuse("without_sharding() allows only one shard");
+}
+
+void check_windows(const AnyCollection& input, const FileWriteOptions& options) {
+  const GraphBuilder& builder = input.builder();
+  const WindowingStrategy windowing = input.windowing();
+  if (options.is_windowed && windowing.needs_merging()) {
+    builder.refuse("these windows merge only at a grouping, so group or combine before a windowed write");
+  }
+  if (input.is_bounded()) return;
+  if (!options.is_windowed) {
+    builder.refuse(
+        "a file of endless input would never be complete: apply windows and with_windowed_writes(), or "
+        "write to \"-\"");
+  }
+  if (const auto why = windowing.why_not_groupable(false)) builder.refuse(*why);
+}
+
+}  // namespace
+
+void write_files(const AnyCollection& input, const std::string& prefix, const FileWriteOptions& options,
+                 RecordFormat format) {
+  GraphBuilder& builder = input.builder();
+  check_names(builder, prefix, options);
+  const bool is_stream = names_stream(prefix, *options.files);
+
+  FileWriteOptions one_shard = options;
+  one_shard.shards = 1;
+  const std::string target = fmt::format("write {}\n", ShardNames(prefix, one_shard).path(Window::global(), {}, 0));
+  if (!is_stream) {
+    check_windows(input, options);
+    for (const TransformNode& other : builder.graph().transforms) {
+      if (other.outputs.empty() && other.payload.find(target) != std::string::npos)
+        builder.refuse(fmt::format("{} writes to {} too", other.name, prefix));
+    }
+  }
+
+  std::string payload =
+      fmt::format("{}{} shards={} header={}", target, format.description, options.shards, format.header);
+  const auto make_stage = [make = is_stream ? make_stream_sink : make_shard_sink,
+                           plan = WritePlan{prefix, options, std::move(format), input.is_bounded()}](
+                              const StageContext& context) { return make(context, plan); };
+  const WindowUse windows = options.is_windowed && !is_stream ? WindowUse::needs : WindowUse::ignores;
+  define_sink(input, std::move(payload), make_stage, windows);
+}
+
+}  // namespace millrace

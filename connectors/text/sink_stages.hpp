@@ -1,0 +1,25 @@
+#pragma once
+
+#include <millrace/connectors/text/file_sink.hpp>
+
+#include <memory>
+#include <string>
+
+namespace millrace {
+
+struct WritePlan {
+  std::string prefix;
+  FileWriteOptions options;
+  RecordFormat format;
+  bool is_bounded;
+};
+
+/// Writes under hidden names, and renames: when the job commits, or on endless input as each pane is complete.
+std::unique_ptr<Stage> make_shard_sink(const StageContext& context, const WritePlan& plan);
+
+/// Writes each step's records at once to standard output, a pipe or a device.
+std::unique_ptr<Stage> make_stream_sink(const StageContext& context, const WritePlan& plan);
+
+inline bool names_standard_output(const std::string& prefix) { return prefix == "-" || prefix == "/dev/stdout"; }
+
+}  // namespace millrace
