@@ -20,6 +20,7 @@ bool CharClass::describes(const Pattern& pattern) {
 CharClass::CharClass(Pattern pattern) : pattern_(std::move(pattern)) {
   const Page& first = learn(0);
   ascii_ = {first[0], first[1]};
+  for (char32_t code = 0; code < 0x80; ++code) ascii_members_[code] = contains(code);
 }
 
 const CharClass::Page& CharClass::learn(std::size_t number) const {

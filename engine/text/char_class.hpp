@@ -26,7 +26,8 @@ class CharClass {
       page = &learn(code / kPageSize);
     return ((*page)[code % kPageSize / 64] >> (code % 64) & 1) != 0;
   }
-  bool contains_invalid_bytes() const { return (ascii()[0] >> Pattern::kSubstitute & 1) != 0; }
+  bool is_ascii_member(char byte) const { return ascii_members_[static_cast<unsigned char>(byte)]; }
+  bool contains_invalid_bytes() const { return is_ascii_member(Pattern::kSubstitute); }
 
   /// Two words, with a bit for each ASCII member.
   const std::uint64_t* ascii() const { return ascii_.data(); }
@@ -48,6 +49,7 @@ class CharClass {
 
   Pattern pattern_;
   alignas(16) std::array<std::uint64_t, 2> ascii_{};
+  std::array<bool, 256> ascii_members_{};
   mutable std::atomic<std::uint64_t> suspect_leads_{~std::uint64_t{0}};
   mutable std::array<std::atomic<std::uint64_t>, 64> cleared_followers_{};
   mutable std::array<std::atomic<const Page*>, kPages> pages_{};

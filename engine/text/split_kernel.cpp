@@ -229,10 +229,16 @@ HWY_INLINE bool is_one_piece(std::string_view text, const CharClass& members) {
 
 enum class Outcome : std::uint8_t { kDone, kFull, kInvalid };
 
-/// Appends the edges of `text`, which is `distance` from the base, until `out` reaches `full`.
+/// The edges in one block, and where the first of them is stored.
+struct BlockEdges {
+  Bits bits;
+  const std::uint32_t* first;
+};
+
+/// Appends the edges of `text`, which is `distance` from the base, until `out` reaches `full`. `blocks` may be null.
 template <bool kValidate>
 HWY_INLINE Outcome append_edges(std::string_view text, std::uint32_t distance, const CharClass& members,
-                                std::uint32_t*& out, const std::uint32_t* full) {
+                                std::uint32_t*& out, const std::uint32_t* full, BlockEdges* blocks = nullptr) {
   Classifier<kValidate> classifier;
   Bits in_piece = 0;
   for (std::size_t at = 0; at < text.size(); at += kBlock) {
@@ -242,7 +248,9 @@ HWY_INLINE Outcome append_edges(std::string_view text, std::uint32_t distance, c
     const Bits kept = block.present() & ~classifier.delimiters(block, {text.data() + at, text.size() - at}, members);
     if (classifier.failed()) [[unlikely]]
       return Outcome::kInvalid;
-    out = append_positions(kept ^ (kept << 1 | in_piece), distance + static_cast<std::uint32_t>(at), out);
+    const Bits edges = kept ^ (kept << 1 | in_piece);
+    if (blocks != nullptr) blocks[at / kBlock] = {edges, out};
+    out = append_positions(edges, distance + static_cast<std::uint32_t>(at), out);
     in_piece = kept >> 63;
   }
   if (classifier.inside_sequence()) [[unlikely]]
@@ -252,12 +260,57 @@ HWY_INLINE Outcome append_edges(std::string_view text, std::uint32_t distance, c
   return Outcome::kDone;
 }
 
+HWY_INLINE std::uintptr_t address(const char* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+/// Whether there are one to four bytes between two texts, all of them delimiters.
+HWY_INLINE bool adjoin(std::string_view text, std::string_view next, const CharClass& members) {
+  const char* gap = text.data() + text.size();
+  const std::uintptr_t last = address(next.data()) - address(gap) - 1;
+  return last < 4 && members.is_ascii_member(gap[0]) && members.is_ascii_member(gap[last / 2]) &&
+         members.is_ascii_member(gap[(last + 1) / 2]) && members.is_ascii_member(gap[last]);
+}
+
+/// Splits adjoining texts as if they were one, so that no block is part empty and no branch depends on their lengths.
+/// Returns false, having done nothing, if there are none or they are invalid.
+template <bool kValidate>
+HWY_INLINE bool split_run(const CharClass& members, SplitState& state, const std::string_view* end) {
+  const std::string_view* const first = state.text;
+  const std::uintptr_t base = address(first->data());
+  const auto stop_of = [base](const std::string_view* text) { return address(text->data()) + text->size() - base; };
+  const std::string_view* last = first;
+  while (last + 1 != end && stop_of(last + 1) <= SplitState::kMaxRun && adjoin(last[0], last[1], members)) ++last;
+  if (last == first) return false;
+
+  std::array<BlockEdges, SplitState::kMaxRun / kBlock> blocks;
+  std::uint32_t* const edges = state.edges.data();
+  std::uint32_t* out = edges;
+  const std::string_view run(first->data(), stop_of(last));
+  if (append_edges<kValidate>(run, 0, members, out, edges + state.edges.size(), blocks.data()) != Outcome::kDone) {
+    return false;
+  }
+  std::uint32_t* text_end = state.text_ends.data();
+  for (const std::string_view* text = first; text != last; ++text) {
+    const std::size_t stop = stop_of(text);
+    const BlockEdges& block = blocks[stop / kBlock];
+    *text_end++ =
+        static_cast<std::uint32_t>(block.first - edges + std::popcount(block.bits << (63 - stop % kBlock))) / 2;
+  }
+  *text_end = static_cast<std::uint32_t>(out - edges) / 2;
+  state.text = last + 1;
+  state.text_count = static_cast<std::size_t>(state.text - first);
+  state.base = base;
+  state.edge_count = static_cast<std::size_t>(out - edges);
+  return true;
+}
+
 template <bool kValidate>
 HWY_INLINE bool split_texts(const CharClass& members, SplitState& state) {
   const std::string_view* text = state.text;
   const std::string_view* const end = text + std::min<std::size_t>(state.end - text, SplitState::kMaxTexts);
+  if (state.offset == 0 && split_run<kValidate>(members, state, end)) return true;
+
   std::uint32_t* text_end = state.text_ends.data();
-  const auto base = reinterpret_cast<std::uintptr_t>(text->data());
+  const std::uintptr_t base = address(text->data());
   std::uint32_t* out = state.edges.data();
   const std::uint32_t* const full = out + SplitState::kEnough;
   std::size_t offset = state.offset;
@@ -265,7 +318,7 @@ HWY_INLINE bool split_texts(const CharClass& members, SplitState& state) {
   bool sparse = true;  // Whether the last text was one piece, as this one then probably is.
 
   for (; text != end && out < full; ++text, offset = 0) {
-    const std::uintptr_t text_distance = reinterpret_cast<std::uintptr_t>(text->data()) - base;
+    const std::uintptr_t text_distance = address(text->data()) - base;
     if (text_distance >= Pattern::kMaxText) [[unlikely]]
       break;
     if (text->size() > Pattern::kMaxText) [[unlikely]] {

@@ -20,8 +20,10 @@ class CharClass;
 struct SplitState {
   /// A round of splitting stops once it has this many edges, or has finished kMaxTexts.
   static constexpr std::size_t kEnough = 1024;
-  static constexpr std::size_t kOvershoot = 128;
   static constexpr std::size_t kMaxTexts = 256;
+  /// Adjoining texts of up to this many bytes are split as one, whatever their number of edges.
+  static constexpr std::size_t kMaxRun = 3072;
+  static constexpr std::size_t kOvershoot = 128;
 
   const std::string_view* text;
   const std::string_view* end;
@@ -29,7 +31,7 @@ struct SplitState {
   std::uintptr_t base = 0;
   std::size_t edge_count = 0;
   /// The start and the stop of each piece, as distances from `base`.
-  std::array<std::uint32_t, kEnough + kOvershoot> edges;
+  std::array<std::uint32_t, kMaxRun + kOvershoot> edges;
   std::size_t text_count = 0;
   std::array<std::uint32_t, kMaxTexts> text_ends;
 
@@ -69,6 +71,7 @@ class Tokenizer {
 };
 
 /// One pass over the pieces of many texts, some hundreds at a time. It borrows the tokenizer and the texts.
+/// Where a text starts up to four bytes after the one before it, as the lines of a file do, it reads those bytes too.
 class Tokenizer::Pieces {
  public:
   Pieces(const Tokenizer& tokenizer, std::span<const std::string_view> texts) : tokenizer_(tokenizer), state_(texts) {}

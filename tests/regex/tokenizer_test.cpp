@@ -87,7 +87,7 @@ const Strings kInvalid = {"\x80",
                           "\xF5\x80\x80\x80"};
 
 /// Text from a few fragments, so that long pieces, long delimiters and dense scripts all occur.
-std::string random_text(std::mt19937& random, std::size_t size) {
+std::string random_text(std::mt19937& random, std::size_t size, bool may_be_invalid = true) {
   Strings fragments(1 + random() % 8);
   for (std::string& fragment : fragments) {
     if (random() % 6 != 0) {
@@ -99,7 +99,8 @@ std::string random_text(std::mt19937& random, std::size_t size) {
   fragments.push_back(kValid[random() % kValid.size()]);
   std::string text;
   while (text.size() < size) text += fragments[random() % fragments.size()];
-  while (random() % 3 == 0) text.insert(random() % (text.size() + 1), kInvalid[random() % kInvalid.size()]);
+  while (may_be_invalid && random() % 3 == 0)
+    text.insert(random() % (text.size() + 1), kInvalid[random() % kInvalid.size()]);
   return text;
 }
 
@@ -191,6 +192,26 @@ TEST_CASE("every kernel agrees with PCRE2 on random text") {
     for (int i = 0; i < 20; ++i) std::swap(texts[random() % texts.size()], texts[random() % texts.size()]);
     texts.insert(texts.begin() + 5, std::string_view());
     check_every_kernel(delimiter, texts);
+  }
+}
+
+TEST_CASE("every kernel agrees with PCRE2 on the lines of one buffer") {
+  std::mt19937 random(4);
+  // What lies between lines must never show, whether or not it is a delimiter.
+  const Strings breaks = {"\n", "\r\n", ":\n\n", "\r\n\r\n", "\nx\n", "\nx\n\n", "\n\nx\n", "\n\nx\n\n", "\x80", ""};
+  for (const char* delimiter : {R"([^\p{L}]+)", R"([\s\p{P}])"}) {
+    std::string buffer;
+    std::vector<std::pair<std::size_t, std::size_t>> places;
+    for (int i = 0; i < 6000; ++i) {
+      std::string line = random_text(random, random() % 150, i % 97 == 0);
+      if (i < 200) line = "a b c d e f g h i j k l m n o";
+      places.emplace_back(buffer.size(), line.size());
+      buffer += line + breaks[i < 200 ? 0 : random() % (random() % 20 == 0 ? breaks.size() : 4)];
+    }
+    std::vector<std::string_view> lines;
+    lines.reserve(places.size());
+    for (const auto& [start, size] : places) lines.emplace_back(buffer.data() + start, size);
+    check_every_kernel(delimiter, lines);
   }
 }
 
