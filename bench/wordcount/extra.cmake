@@ -1,1 +1,5 @@
 target_link_libraries(bench_wordcount_loop PRIVATE PkgConfig::utf8proc)
+target_link_libraries(bench_wordcount_own_lambda PRIVATE PkgConfig::utf8proc)
+if(MILLRACE_BUILD_EXAMPLES)
+  add_dependencies(bench_wordcount wordcount log_stats)
+endif()

@@ -8,6 +8,12 @@ Pipeline::Pipeline(PipelineOptions options) : options_(std::move(options)), buil
   Experiments::parse(options_.experiments);
 }
 
-PipelineResult Pipeline::run() const { return PipelineResult(start_embedded_job(graph(), options_)); }
+PipelineResult Pipeline::run() const {
+  if (options_.log_level <= LogLevel::debug) {
+    Logger(options_.log_level, options_.log_sink)
+        .write(LogLevel::debug, {}, "graph fingerprint " + graph().fingerprint());
+  }
+  return PipelineResult(start_embedded_job(graph(), options_));
+}
 
 }  // namespace millrace

@@ -247,6 +247,14 @@ Moment parse_moment(std::string_view text, DateOrder order) {
           time.nanos % Moment::kNanosPerSecond};
 }
 
+Timestamp parse_timestamp(std::string_view text, DateOrder order) {
+  const Moment moment = parse_moment(text, order);
+  if (moment.seconds < Timestamp::min().millis() / 1000 || moment.seconds >= Timestamp::max().millis() / 1000) {
+    refuse_text(text, "is beyond the range of event time");
+  }
+  return Timestamp::from_millis(moment.seconds * 1000 + moment.nanos / 1'000'000);
+}
+
 int64_t parse_date(std::string_view text, DateOrder order) {
   const LocalTime time = scan_all(text, order);
   if (time.nanos != 0) refuse_text(text, "has a time of day, which a date would lose");

@@ -2,6 +2,7 @@
 
 #include <millrace/engine/coders/bytes.hpp>
 #include <millrace/engine/schema/moment.hpp>
+#include <millrace/windowing/time.hpp>
 
 namespace millrace {
 
@@ -12,6 +13,8 @@ enum class DateOrder : uint8_t { unknown, day_first, month_first };
 /// 2024/1/31, 20240131, 31.01.2024, 31/01/2024, 1/31/2024, 31 Jan 2024 or January 31, 2024. Throws BadRecord, also for
 /// a year of two digits and for a date that could be either of two days.
 Moment parse_moment(std::string_view text, DateOrder order);
+/// The same as an event time.
+Timestamp parse_timestamp(std::string_view text, DateOrder order = DateOrder::unknown);
 /// Days since 1970. A time, if there is one, must be midnight.
 int64_t parse_date(std::string_view text, DateOrder order);
 /// Nanoseconds since midnight, from 13:05, 13:05:09.25 or 1:05 PM.
