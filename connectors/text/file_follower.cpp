@@ -1,17 +1,32 @@
 #include <millrace/connectors/text/file_follower.hpp>
 #include <millrace/engine/base/log.hpp>
 
+#include <linux/magic.h>
 #include <sys/inotify.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <utility>
 
 namespace millrace {
 namespace {
 
 constexpr size_t kBytesCompared = 1024;
+
+/// False where the kernel may not see a change: on a network or shared file system, or behind a link.
+bool gives_notice(const std::string& path) {
+  namespace fs = std::filesystem;
+  constexpr std::array<uint32_t, 6> kLocalKinds{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                                F2FS_SUPER_MAGIC, TMPFS_MAGIC,     OVERLAYFS_SUPER_MAGIC};
+  struct statfs status{};
+  std::error_code error;
+  return ::statfs(path.c_str(), &status) == 0 &&
+         std::find(kLocalKinds.begin(), kLocalKinds.end(), static_cast<uint32_t>(status.f_type)) != kLocalKinds.end() &&
+         fs::canonical(path, error) == fs::absolute(path, error).lexically_normal();
+}
 
 }  // namespace
 
@@ -34,6 +49,7 @@ FileFollower::FileFollower(std::shared_ptr<FileSystem> files, std::string path)
     : files_(std::move(files)), path_(std::move(path)), notices_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
   if (notices_.get() < 0) throw_errno("watch", path_);
   current_ = open();
+  recheck_interval_ = std::chrono::seconds(gives_notice(path_) ? 60 : 1);
   // Only a hint that the file has been replaced, which the next recheck finds anyway.
   ::inotify_add_watch(notices_.get(), (directory_of(path_) + ".").c_str(), IN_CREATE | IN_MOVED_TO);
 }

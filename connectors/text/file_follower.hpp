@@ -14,15 +14,14 @@ namespace millrace {
 /// byte 0, when the file is truncated or another takes its path. Used by one thread at a time.
 class FileFollower {
  public:
-  /// How soon to read again without being woken: network file systems and changed links give no notice.
-  static constexpr std::chrono::seconds kRecheckInterval{2};
-
   FileFollower(std::shared_ptr<FileSystem> files, std::string path);
 
   /// Call when the previous generation has ended. It borrows the follower. Null once a drain is complete.
   std::unique_ptr<InputFile> next_generation();
   /// Ends with what the file, and any that has replaced it, holds now.
   void drain();
+  /// How soon to read again without being woken.
+  std::chrono::seconds recheck_interval() const { return recheck_interval_; }
 
  private:
   class Generation;
@@ -42,6 +41,7 @@ class FileFollower {
   std::shared_ptr<FileSystem> files_;
   std::string path_;
   Descriptor notices_;
+  std::chrono::seconds recheck_interval_;
   OpenFile current_;
   OpenFile successor_;
   uint64_t offset_ = 0;

@@ -155,7 +155,7 @@ class FollowedFile final : public FileSequence {
 
   void wait(Turn& turn, const RecordReader& reader) override {
     FileSequence::wait(turn, reader);
-    turn.wait_for(FileFollower::kRecheckInterval);
+    turn.wait_for(follower_.recheck_interval());
   }
 
   std::string path_;

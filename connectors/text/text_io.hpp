@@ -71,8 +71,9 @@ class Write : public FileWriteSettings<Write> {
 
   static std::string_view name() { return "TextIO.Write"; }
   template <Element T>
-  void expand(const PCollection<T>& input) const {
+  PDone expand(const PCollection<T>& input) const {
     write(input, std::is_same_v<T, std::string>);
+    return {};
   }
 
  private:

@@ -1,0 +1,1 @@
+cmake_language(DEFER CALL add_dependencies bench_text bench_wordcount_zipf_text)
