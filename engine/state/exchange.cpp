@@ -59,11 +59,9 @@ Selection Exchange::reject_late(const Batch& batch) {
 void Exchange::read_keys(const Batch& batch, KeyColumn& keys) const {
   if (logic_.read_keys != nullptr) {
     logic_.read_keys(batch, keys);
-    return;
+  } else {
+    keys.add(batch.size, [](size_t /*row*/) { return Key::of({}); });
   }
-  const size_t first = keys.size();
-  std::fill_n(keys.extend(batch.size), batch.size, Key::of({}));
-  keys.hash_from(first);
 }
 
 void Exchange::combine(const Batch& batch) {

@@ -21,8 +21,7 @@ constexpr std::array<Key, Key::kInline + 2> kMasks = [] {
 
 }  // namespace
 
-uint32_t Key::long_hash() const {
-  const std::string_view text = bytes();
+uint32_t Key::long_hash(std::string_view text) {
   if (text.size() > 32) return static_cast<uint32_t>(XXH3_64bits(text.data(), text.size()) >> 32);
   const char* head = text.data();
   const char* tail = head + text.size() - 16;
@@ -36,21 +35,15 @@ void KeyColumn::clear() {
   arena_.clear();
 }
 
-Key* KeyColumn::extend(size_t count) {
-  keys_.resize(keys_.size() + count);
-  hashes_.resize(keys_.size());
-  return keys_.data() + (keys_.size() - count);
-}
-
-void KeyColumn::hash_from(size_t first) {
-  const Key* keys = keys_.data();
-  uint32_t* hashes = hashes_.data();
-  for (size_t i = first, end = keys_.size(); i < end; ++i) hashes[i] = keys[i].hash();
+std::pair<Key*, uint32_t*> KeyColumn::extend(size_t count) {
+  const size_t first = size();
+  keys_.resize(first + count);
+  hashes_.resize(first + count);
+  return {keys_.data() + first, hashes_.data() + first};
 }
 
 void KeyColumn::add_padded(const std::string_view* strings, size_t count) {
-  Key* keys = extend(count);
-  uint32_t* hashes = hashes_.data() + (hashes_.size() - count);
+  const auto [keys, hashes] = extend(count);
   long_rows_.resize(count);
   uint32_t* long_rows = long_rows_.data();
   size_t long_count = 0;
@@ -68,7 +61,7 @@ void KeyColumn::add_padded(const std::string_view* strings, size_t count) {
   for (size_t i = 0; i < long_count; ++i) {
     const uint32_t row = long_rows[i];
     keys[row] = Key::of(strings[row]);
-    hashes[row] = keys[row].long_hash();
+    hashes[row] = Key::long_hash(strings[row]);
   }
 }
 

@@ -53,9 +53,9 @@ struct Key {
   }
 
   /// A fixed function of the bytes: saved state depends on it.
-  uint32_t hash() const { return is_long() ? long_hash() : short_hash(); }
+  uint32_t hash() const { return is_long() ? long_hash(bytes()) : short_hash(); }
   uint32_t short_hash() const { return finish(mix(low, high)); }
-  uint32_t long_hash() const;
+  static uint32_t long_hash(std::string_view bytes);
 
   bool same_words(const Key& other) const { return ((low ^ other.low) | (high ^ other.high)) == 0; }
   bool operator==(const Key& other) const {
@@ -88,9 +88,16 @@ class KeyColumn {
   KeySpan span() const { return {keys_.data(), hashes_.data()}; }
   void clear();
 
-  /// Room for `count` more keys. Fill it, then call hash_from() with the size before.
-  Key* extend(size_t count);
-  void hash_from(size_t first);
+  /// Adds and hashes key_of(0) to key_of(count - 1).
+  template <class KeyOf>
+  void add(size_t count, const KeyOf& key_of) {
+    const auto [keys, hashes] = extend(count);
+    for (size_t i = 0; i < count; ++i) {
+      const Key key = key_of(i);
+      keys[i] = key;
+      hashes[i] = key.hash();
+    }
+  }
   /// Adds and hashes strings that are each followed by kPadding readable bytes.
   void add_padded(const std::string_view* strings, size_t count);
   /// A key for bytes that do not last.
@@ -102,6 +109,8 @@ class KeyColumn {
   Encoder& scratch() { return scratch_; }
 
  private:
+  std::pair<Key*, uint32_t*> extend(size_t count);
+
   LargeVector<Key> keys_;
   LargeVector<uint32_t> hashes_;
   LargeVector<uint32_t> long_rows_;

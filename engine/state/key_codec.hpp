@@ -44,12 +44,8 @@ using KeyReader = void (*)(const Batch& batch, KeyColumn& keys);
 /// A KeyReader for KVs.
 template <class Pair>
 void read_kv_keys(const Batch& batch, KeyColumn& keys) {
-  const size_t first = keys.size();
   const Pair* pairs = batch.values<Pair>();
-  Key* packed = keys.extend(batch.size);
-  for (size_t i = 0, size = batch.size; i < size; ++i)
-    packed[i] = KeyCodec<typename Pair::key_type>::pack(pairs[i].key, keys);
-  keys.hash_from(first);
+  keys.add(batch.size, [&](size_t row) { return KeyCodec<typename Pair::key_type>::pack(pairs[row].key, keys); });
 }
 
 /// A KeyReader for elements that are their own key.
@@ -59,10 +55,7 @@ void read_whole_keys(const Batch& batch, KeyColumn& keys) {
   if constexpr (std::is_same_v<T, std::string>) {
     keys.add_padded(values, batch.size);
   } else {
-    const size_t first = keys.size();
-    Key* packed = keys.extend(batch.size);
-    for (size_t i = 0, size = batch.size; i < size; ++i) packed[i] = KeyCodec<T>::pack(values[i], keys);
-    keys.hash_from(first);
+    keys.add(batch.size, [&](size_t row) { return KeyCodec<T>::pack(values[row], keys); });
   }
 }
 

@@ -12,6 +12,22 @@ constexpr size_t kChunk = 512;
 constexpr size_t kFewestSlots = 8;
 constexpr size_t kMostSlots = size_t{1} << 31;
 constexpr size_t kPrefetchDistance = 16;
+/// Slots that are looked at together.
+constexpr size_t kWindow = 4;
+constexpr size_t kCachedSlots = size_t{1} << 16;
+
+/// The id + 1 in that one of kWindow slots which has the right hash bits, or 0.
+uint32_t likely_entry(const uint32_t* slots, uint32_t hash, uint32_t mask) {
+  using Window = uint32_t __attribute__((vector_size(kWindow * sizeof(uint32_t))));
+  Window window;
+  std::memcpy(&window, slots, sizeof window);
+  window ^= hash & ~mask;
+  window &= static_cast<Window>((window & ~mask) == 0);
+  // Two matches make a wrong number, which comparing the keys finds out.
+  window |= __builtin_shufflevector(window, window, 2, 3, 0, 1);
+  window |= __builtin_shufflevector(window, window, 1, 0, 3, 2);
+  return window[0];
+}
 
 /// Of two long keys of equal length.
 bool same_bytes(const Key& a, const Key& b) {
@@ -47,16 +63,19 @@ void KeyIndex::insert(KeySpan keys, Selection rows, uint32_t* ids) {
   }
 }
 
-// Short passes without branches, so that the loads of many keys are in flight at once. They settle every short key that
-// sits in its home slot, as the hot ones do for having come first.
+// Short passes without branches, so that the loads of many keys are in flight at once. They settle nearly every short
+// key that is known already.
 void KeyIndex::insert_contiguous(const Key* keys, const uint32_t* hashes, size_t count, uint32_t* ids) {
   const uint32_t* slots = slots_.data();
   const Key* known = keys_.data();
   const uint32_t mask = mask_;
-  for (size_t i = 0; i < count; ++i) __builtin_prefetch(slots + (hashes[i] & mask));
+  const auto last_window = static_cast<uint32_t>(slots_.size() - kWindow);
+  const auto last = static_cast<uint32_t>(id_limit());
+  if (mask > kCachedSlots) {
+    for (size_t i = 0; i < count; ++i) __builtin_prefetch(slots + (hashes[i] & mask));
+  }
   for (size_t i = 0; i < count; ++i) {
-    const uint32_t slot = slots[hashes[i] & mask] ^ (hashes[i] & ~mask);
-    ids[i] = slot <= mask ? slot : 0;
+    ids[i] = std::min(likely_entry(slots + std::min(hashes[i] & mask, last_window), hashes[i], mask), last);
     __builtin_prefetch(known + ids[i]);
   }
   std::array<uint16_t, kChunk> unsettled;  // NOLINT(cppcoreguidelines-pro-type-member-init)
@@ -106,21 +125,21 @@ uint32_t KeyIndex::add(const Key& key, uint32_t hash, size_t slot) {
     hashes_[id] = hash;
   }
   slots_[slot] = (hash & ~mask_) | (id + 1);
-  if (2 * keys_.size() > slots_.size()) rehash(2 * slots_.size());
+  if (2 * keys_.size() >= slots_.size()) rehash(2 * slots_.size());
   return id;
 }
 
 void KeyIndex::reserve(size_t count) {
-  const size_t wanted = std::bit_ceil(2 * (count + 1));
+  const size_t wanted = std::bit_ceil(2 * (count + 2));
   if (wanted > slots_.size()) rehash(std::max(wanted, kFewestSlots));
 }
 
 void KeyIndex::rehash(size_t slot_count) {
   if (slot_count > kMostSlots) throw Error("one key group has more than a billion keys");
-  keys_.reserve((slot_count / 2) + 1);
+  keys_.reserve(slot_count / 2);
   hashes_.reserve(slot_count / 2);
   if (keys_.empty()) keys_.push_back(kNoKey);
-  slots_ = {};
+  slots_ = LargeVector<uint32_t>();
   slots_.assign(slot_count, 0);
   mask_ = static_cast<uint32_t>(slot_count - 1);
   for (uint32_t id = 0; id < id_limit(); ++id) {
