@@ -14,7 +14,7 @@ constexpr size_t kNone = std::string_view::npos;
 class LineFraming final : public Framing {
  public:
   std::optional<Terminator> find_next(std::string_view bytes, Scan& scan) const override {
-    const std::string_view known = settled(bytes);
+    const std::string_view known = line_scan::settled(bytes);
     const size_t found = line_scan::find_first(known.substr(scan.offset));
     if (found == kNone) {
       scan.offset = known.size();
@@ -26,7 +26,7 @@ class LineFraming final : public Framing {
   }
 
   size_t find_last(std::string_view bytes, Scan& scan) const override {
-    const std::string_view known = settled(bytes);
+    const std::string_view known = line_scan::settled(bytes);
     const char* begin = known.data() + std::exchange(scan.offset, known.size());
     const char* end = known.data() + known.size();
     const char* last = nullptr;
@@ -43,12 +43,6 @@ class LineFraming final : public Framing {
   }
 
   std::optional<size_t> look_behind() const override { return 1; }
-
- private:
-  /// All but a final CR, which may be half of a CRLF.
-  static std::string_view settled(std::string_view bytes) {
-    return bytes.substr(0, bytes.size() - (bytes.ends_with('\r') ? 1 : 0));
-  }
 };
 
 class DelimiterFraming final : public Framing {

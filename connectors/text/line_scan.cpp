@@ -80,6 +80,16 @@ size_t locate_in(std::string_view bytes, uint32_t* positions, size_t wanted) {
   return count;
 }
 
+void mark_in(std::string_view bytes, std::array<char, 4> wanted, uint64_t* masks) {
+  for (size_t at = 0; at < bytes.size(); at += kBlock) {
+    const char* block = bytes.data() + at;
+    uint64_t bits = positions_of(block, wanted[0]) | positions_of(block, wanted[1]) | positions_of(block, wanted[2]) |
+                    positions_of(block, wanted[3]);
+    if (bytes.size() - at < kBlock) bits &= (uint64_t{1} << (bytes.size() - at)) - 1;
+    *masks++ = bits;
+  }
+}
+
 }  // namespace millrace::line_scan::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -96,6 +106,11 @@ size_t find_first(std::string_view bytes) {
 size_t count(std::string_view bytes) {
   static const auto kernel = MILLRACE_SIMD_BUILDS(count_in).front();
   return kernel(bytes);
+}
+
+void mark(std::string_view bytes, std::array<char, 4> wanted, uint64_t* masks) {
+  static const auto kernel = MILLRACE_SIMD_BUILDS(mark_in).front();
+  kernel(bytes, wanted, masks);
 }
 
 size_t split(std::string_view& bytes, std::span<std::string_view> lines) {

@@ -8,16 +8,6 @@
 namespace millrace {
 namespace {
 
-enum class Audience { programs, people };
-
-void write_hex(std::string_view bytes, Encoder& out) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  for (const char byte : bytes) {
-    out.byte(kDigits[static_cast<uint8_t>(byte) >> 4]);
-    out.byte(kDigits[byte & 15]);
-  }
-}
-
 void write_escaped(std::string_view text, Encoder& out) {
   constexpr std::string_view kSpecial = "\"\\\n\r\t";
   constexpr std::string_view kLetters = "\"\\nrt";
@@ -42,7 +32,7 @@ bool needs_quotes(Kind kind, const void* content) {
 
 class JsonWriter {
  public:
-  JsonWriter(Audience audience, Encoder& out) : audience_(audience), out_(out) {}
+  explicit JsonWriter(Encoder& out) : out_(out) {}
 
   void value(const Layout& layout, const void* slot) {
     const void* content = layout.view(slot);
@@ -52,19 +42,11 @@ class JsonWriter {
     if (kind == Kind::array || kind == Kind::map) return items(layout, content);
     if (layout.is_json) return layout.to_bytes(content, out_);
     if (kind == Kind::string) return write_json_string(layout.load_bytes(content, scratch_), out_);
-    if (layout.show && audience_ == Audience::people) return layout.show(content, out_);
+    if (layout.show) return layout.show(content, out_);
     const bool quoted = needs_quotes(kind, content);
     if (quoted) out_.byte('"');
-    scalar(layout, content);
+    write_scalar(layout, content, out_);
     if (quoted) out_.byte('"');
-  }
-
-  void scalar(const Layout& layout, const void* content) {
-    if (layout.type.kind == Kind::bytes && audience_ == Audience::people) {
-      write_hex(layout.load_bytes(content, scratch_), out_);
-    } else {
-      write_scalar(layout, content, out_);
-    }
   }
 
  private:
@@ -105,7 +87,6 @@ class JsonWriter {
     out_.byte(':');
   }
 
-  Audience audience_;
   Encoder& out_;
   Encoder scratch_;
 };
@@ -125,19 +106,12 @@ void write_json_string(std::string_view text, Encoder& out) {
   out.byte('"');
 }
 
-void write_json(const Layout& layout, const void* slot, Encoder& out) {
-  JsonWriter(Audience::programs, out).value(layout, slot);
-}
-
-void show_json(const Layout& layout, const void* slot, Encoder& out) {
-  JsonWriter(Audience::people, out).value(layout, slot);
-}
+void write_json(const Layout& layout, const void* slot, Encoder& out) { JsonWriter(out).value(layout, slot); }
 
 void show_text(const Layout& layout, const void* slot, Encoder& out) {
-  JsonWriter writer(Audience::people, out);
   const void* content = layout.view(slot);
-  if (content == nullptr || !is_scalar(layout.type.kind) || layout.show) return writer.value(layout, slot);
-  writer.scalar(layout, content);
+  if (content == nullptr || !is_scalar(layout.type.kind)) return write_json(layout, slot, out);
+  write_scalar(layout, content, out);
 }
 
 void detail::Shown<PaneInfo>::show(const PaneInfo& pane, Encoder& out) {

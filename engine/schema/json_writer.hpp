@@ -9,9 +9,7 @@ namespace millrace {
 void write_json(const Layout& layout, const void* slot, Encoder& out);
 void write_json_string(std::string_view text, Encoder& out);
 
-/// As write_json, but for people: bytes are hex, or whatever their layout shows.
-void show_json(const Layout& layout, const void* slot, Encoder& out);
-/// As show_json, but a scalar that stands alone has no quotes.
+/// As write_json, but a scalar that stands alone has no quotes.
 void show_text(const Layout& layout, const void* slot, Encoder& out);
 
 }  // namespace millrace

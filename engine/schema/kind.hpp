@@ -28,6 +28,8 @@ enum class Kind : uint8_t {
 constexpr bool is_scalar(Kind kind) { return kind < Kind::array; }
 constexpr bool is_integer(Kind kind) { return kind >= Kind::int8 && kind <= Kind::uint64; }
 
+constexpr bool is_number(Kind kind) { return (kind >= Kind::int8 && kind <= Kind::float64) || kind == Kind::decimal; }
+
 /// How many digits of a second a timestamp field keeps when it is encoded.
 enum class TimePrecision : uint8_t { millis, micros, nanos };
 

@@ -45,7 +45,7 @@ void Layout::set_count(size_t size, bool is_signed) {
 namespace detail {
 
 void add_member(Layout& layout, const char* name, const void* base, const void* slot, const Layout& member) {
-  layout.positional = name == nullptr;
+  layout.positional = name == nullptr && layout.type.kind == Kind::row;
   layout.members.push_back({name != nullptr ? name : 'f' + std::to_string(layout.members.size()),
                             static_cast<size_t>(static_cast<const char*>(slot) - static_cast<const char*>(base)),
                             member});

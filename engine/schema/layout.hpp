@@ -57,7 +57,7 @@ struct Layout {
   void (*from_bytes)(std::string_view bytes, void* content) = nullptr;
   /// Those bytes are JSON text.
   bool is_json = false;
-  /// Writes such bytes as JSON for people, which nothing reads back. Without it they see hex.
+  /// Writes a Coder's value as JSON, in place of the hex of its bytes. Nothing reads either back.
   void (*show)(const void* content, Encoder& out) = nullptr;
 
   /// Arrays and maps. `write_items` replaces the contents, and fails as detail::refill does.

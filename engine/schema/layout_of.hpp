@@ -50,7 +50,7 @@ struct Shown<std::monostate> {
 template <class... Ts>
 struct Shown<std::variant<Ts...>> {
   static void show(const std::variant<Ts...>& value, Encoder& out) {
-    std::visit([&]<class T>(const T& held) { show_json(layout_of<T>(), &held, out); }, value);
+    std::visit([&]<class T>(const T& held) { write_json(layout_of<T>(), &held, out); }, value);
   }
 };
 

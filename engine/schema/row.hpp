@@ -117,7 +117,7 @@ void load_row(const Layout& layout, const void* base, Row& row);
 
 template <>
 struct Shown<Row> {
-  static void show(const Row& row, Encoder& out) { show_json(row_layout(row.schema()), &row, out); }
+  static void show(const Row& row, Encoder& out) { write_json(row_layout(row.schema()), &row, out); }
 };
 
 }  // namespace detail

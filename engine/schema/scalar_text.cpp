@@ -30,21 +30,21 @@ void write_real(Real number, Encoder& out) {
   out.raw(std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
 }
 
-void write_base64(const Layout& layout, const void* content, Encoder& out) {
+void write_bytes(const Layout& layout, const void* content, Encoder& out) {
+  if (layout.show) return layout.show(content, out);
   Encoder scratch;
   const std::string_view bytes = layout.load_bytes(content, scratch);
+  if (layout.to_bytes) return write_hex(bytes, out);
   base64::encode(out.extend(base64::encoded_size(bytes.size())), bytes.data(), bytes.size());
 }
 
-void read_base64(const Layout& layout, std::string_view text, void* content) {
-  std::string bytes(text.size(), '\0');
+void read_bytes(const Layout& layout, std::string_view text, void* content) {
+  if (layout.from_bytes) throw Error("a type that has only a Coder cannot be read from text; give it a TextForm");
+  std::string& bytes = static_cast<Bytes*>(content)->data;
+  bytes.resize(text.size());
   const auto [written, read] = base64::decode(bytes.data(), text.data(), text.size());
   if (read % 4 == 1 || text.find_first_not_of('=', read) != std::string_view::npos) refuse_text(text, "is not base64");
-  try {
-    layout.store_bytes({bytes.data(), written}, content);
-  } catch (const DecodeError& error) {
-    throw BadRecord(error.what());
-  }
+  bytes.resize(written);
 }
 
 template <class Number>
@@ -134,6 +134,14 @@ void refuse_text(std::string_view text, std::string_view complaint) {
                   std::string(complaint));
 }
 
+void write_hex(std::string_view bytes, Encoder& out) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  for (const char byte : bytes) {
+    out.byte(kDigits[static_cast<uint8_t>(byte) >> 4]);
+    out.byte(kDigits[byte & 15]);
+  }
+}
+
 bool equals_ignoring_case(std::string_view text, std::string_view lower) {
   return std::equal(text.begin(), text.end(), lower.begin(), lower.end(),
                     [](char a, char b) { return (a >= 'A' && a <= 'Z' ? a - 'A' + 'a' : a) == b; });
@@ -188,7 +196,7 @@ void write_scalar(const Layout& layout, const void* content, Encoder& out) {
     case Kind::string:
       return layout.to_bytes ? layout.to_bytes(content, out) : out.raw(*static_cast<const std::string*>(content));
     case Kind::bytes:
-      return write_base64(layout, content, out);
+      return write_bytes(layout, content, out);
     case Kind::decimal:
       return out.raw(to_string(*static_cast<const Decimal*>(content)));
     case Kind::date:
@@ -213,7 +221,7 @@ void read_scalar(const Layout& layout, std::string_view text, const TextRules& r
     case Kind::string:
       return layout.store_bytes(text, content);
     case Kind::bytes:
-      return read_base64(layout, text, content);
+      return read_bytes(layout, text, content);
     case Kind::decimal:
       if (const auto number = parse_decimal(text)) return Layout::store(*number, content);
       refuse_text(text, "is not a number of at most 38 digits");

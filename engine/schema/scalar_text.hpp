@@ -21,6 +21,8 @@ void write_scalar(const Layout& layout, const void* content, Encoder& out);
 /// grouping; an integer is never rounded.
 void read_scalar(const Layout& layout, std::string_view text, const TextRules& rules, void* content);
 
+void write_hex(std::string_view bytes, Encoder& out);
+
 /// Empty if `text` is not a number of at most 38 digits. The scale is the one written: 1.50 has 2, 1e3 has -3.
 std::optional<Decimal> parse_decimal(std::string_view text);
 std::string to_string(const Decimal& value);

@@ -1,0 +1,175 @@
+#include <millrace/connectors/formats/csv_header.hpp>
+#include <millrace/engine/base/wording.hpp>
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+namespace millrace::csv {
+namespace {
+
+/// The same for "Order ID", "order_id" and "orderId", in any script.
+std::string comparable(std::string_view name) {
+  utf8proc_uint8_t* folded = nullptr;
+  const auto size = utf8proc_map(
+      reinterpret_cast<const utf8proc_uint8_t*>(name.data()), static_cast<utf8proc_ssize_t>(name.size()), &folded,
+      static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_COMPAT | UTF8PROC_COMPOSE | UTF8PROC_IGNORE));
+  const std::unique_ptr<void, decltype(&std::free)> owner(folded, &std::free);
+  std::string result =
+      fold_name(size < 0 ? name : std::string_view(reinterpret_cast<const char*>(folded), static_cast<size_t>(size)));
+  std::erase_if(result, [](char c) { return c == ' ' || c == '\n' || c == '\r'; });
+  return result;
+}
+
+std::string missing_column(const Layout::Member& member, const std::vector<std::string>& names) {
+  constexpr size_t kLongestList = 200;
+  std::string list;
+  for (const std::string& name : names)
+    list += (list.empty() ? "\"" : ", \"") + printable(name.substr(0, kLongestList)) + '"';
+  if (list.size() > kLongestList) list = list.substr(0, kLongestList) + "...";
+
+  return "the header has no column \"" + printable(member.name) + "\" among " + list +
+         (member.layout.type.nullable ? " (allow_missing_columns would make it null)" : "") +
+         did_you_mean(member.name, names);
+}
+
+/// Settles on the one value that is ever shown to it, if there is only one.
+template <class T>
+class Evidence {
+ public:
+  void add(T value) {
+    conflicts_ = conflicts_ || (value != T{} && seen_ != T{} && value != seen_);
+    if (value != T{}) seen_ = value;
+  }
+  void settle(T& unset) const {
+    if (unset == T{} && !conflicts_) unset = seen_;
+  }
+
+ private:
+  T seen_{};
+  bool conflicts_ = false;
+};
+
+}  // namespace
+
+Header::Header(const Layout& layout, const CsvOptions& options)
+    : layout_(layout),
+      options_(options),
+      framing_(framing(options.separator)),
+      sources_(layout.members.size(), {.rules = {options.date_order, options.epoch_unit}}),
+      style_{.decimal_mark = options.decimal_mark} {}
+
+bool Header::take(std::string_view& records) {
+  if (!options_.header) {
+    style_.separator = options_.separator != '\0' ? options_.separator : ',';
+    for (Source& source : sources_) source.column = cell_count_++;
+  }
+  for (std::string_view line; options_.header;) {
+    if (framing_->split(records, {&line, 1}) == 0) {
+      // A pipe may bring the title before the header, but a line that names some of the fields was meant as the header.
+      if (nearest_.first > 0) finish();
+      return false;
+    }
+    if (line.find_first_not_of(std::string(kUsualSeparators) + ' ' + options_.separator) == std::string_view::npos)
+      continue;
+    if (try_line(line)) break;
+    if (++title_lines_ > kMaxTitleLines) finish();
+  }
+  complaint_.clear();
+  learn_from(records);
+  return true;
+}
+
+void Header::finish() const {
+  if (!complaint_.empty()) throw Error(complaint_);
+}
+
+bool Header::try_line(std::string_view line) {
+  if (line.find('\0') != std::string_view::npos)
+    throw Error("the file holds zero bytes: if it is UTF-16 text, set the encoding");
+  // The separator that gives the most cells has the first turn.
+  std::multimap<size_t, char, std::greater<>> separators;
+  for (const char separator :
+       options_.separator != '\0' ? std::string_view(&options_.separator, 1) : kUsualSeparators) {
+    const char* const fault = splitter_.split(line, separator);
+    if (fault == nullptr) separators.emplace(splitter_.cells().size(), separator);
+    if (fault != nullptr && complaint_.empty()) complaint_ = std::string("in the header, ") + fault;
+  }
+  for (const auto& [count, separator] : separators) {
+    splitter_.split(line, separator);
+    if (!try_cells(splitter_.cells())) continue;
+    const std::vector<Cell>& cells = splitter_.cells();
+    style_.separator = separator;
+    cell_count_ = count;
+    is_spaced_ = count > 1 && line.find(std::string{separator, ' '}) != std::string_view::npos &&
+                 std::all_of(cells.begin() + 1, cells.end(),
+                             [](const Cell& cell) { return cell.is_quoted || cell.text.starts_with(' '); }) &&
+                 std::any_of(cells.begin() + 1, cells.end(), [](const Cell& cell) { return !cell.is_quoted; });
+    if (count > 1) line_ = line;
+    return true;
+  }
+  return false;
+}
+
+bool Header::try_cells(const std::vector<Cell>& cells) {
+  std::vector<std::string> names;
+  std::multimap<std::string, size_t> exact;
+  std::multimap<std::string, size_t> alike;
+  for (const Cell& cell : cells) {
+    const std::string& name = names.emplace_back(options_.guard_formulas ? without_guard(cell.text) : cell.text);
+    exact.emplace(name, names.size() - 1);
+    // A column that has one field's very name is no other's.
+    if (!layout_.type.schema.find(name)) alike.emplace(comparable(trim(name)), names.size() - 1);
+  }
+
+  size_t matched = 0;
+  const Layout::Member* missing = nullptr;
+  std::string doubt;
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    const Layout::Member& member = layout_.members[i];
+    const auto [first, last] =
+        exact.contains(member.name) ? exact.equal_range(member.name) : alike.equal_range(comparable(member.name));
+    sources_[i].column = first == last ? kNoColumn : first->second;
+    if (first != last) {
+      ++matched;
+      if (std::next(first) != last) doubt = "the header has more than one column for \"" + printable(member.name) + '"';
+    } else if (missing == nullptr && !(member.layout.type.nullable && options_.allow_missing_columns)) {
+      missing = &member;
+    }
+  }
+  if (missing == nullptr && matched > 0) {
+    if (!doubt.empty()) throw Error(doubt);
+    return true;
+  }
+  if (const std::pair nearness(matched, cells.size()); nearness > nearest_) {
+    nearest_ = nearness;
+    complaint_ = missing_column(missing != nullptr ? *missing : layout_.members.front(), names);
+  }
+  return false;
+}
+
+void Header::learn_from(std::string_view records) {
+  std::vector<std::string_view> sample(kSampleSize);
+  sample.resize(framing_->split(records, sample));
+  Evidence<char> mark;
+  std::vector<Evidence<DateOrder>> orders(sources_.size());
+  for (const std::string_view record : sample) {
+    if (splitter_.split(record, style_.separator) != nullptr || splitter_.cells().size() != cell_count_) continue;
+    for (size_t i = 0; i < sources_.size(); ++i) {
+      if (sources_[i].column == kNoColumn) continue;
+      const std::string_view text = trim(splitter_.cells()[sources_[i].column].text);
+      const Kind kind = layout_.members[i].layout.type.kind;
+      if (is_number(kind)) mark.add(evident_decimal_mark(text));
+      if (kind == Kind::date || kind == Kind::timestamp) orders[i].add(evident_date_order(text));
+    }
+  }
+  // A decimal comma makes 1.234 a thousand times larger. Between commas, a few cells are too little to show that.
+  char learnt = '\0';
+  mark.settle(learnt);
+  if (learnt == '.' || style_.separator != ',') mark.settle(style_.decimal_mark);
+  for (size_t i = 0; i < sources_.size(); ++i) orders[i].settle(sources_[i].rules.date_order);
+}
+
+}  // namespace millrace::csv

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <millrace/connectors/formats/csv_options.hpp>
+#include <millrace/connectors/text/framing.hpp>
+
+#include <vector>
+
+/// How CSV divides into records and cells: RFC 4180, except that spaces may stand around a quoted cell, and that a
+/// quote which does not start a cell is an ordinary character. kPadding readable bytes follow all text given here.
+namespace millrace::csv {
+
+inline constexpr std::string_view kUsualSeparators = ",;\t|";
+/// Null, as databases spell it. It is written only where the whole record would otherwise be blank.
+inline constexpr std::string_view kNull = "\\N";
+
+/// Throws GraphError for options that cannot work.
+void check(const CsvOptions& options);
+
+/// Records end at line ends outside quotes. A `separator` of 0 stands for all the usual ones.
+std::shared_ptr<const Framing> framing(char separator);
+
+struct Cell {
+  std::string_view text;
+  bool is_quoted = false;
+};
+
+/// Used by one thread at a time. The cells last until the next split, and no longer than their record.
+class Splitter {
+ public:
+  /// Returns what is wrong with the record's quotes, or else null.
+  const char* split(std::string_view record, char separator);
+  const std::vector<Cell>& cells() const { return cells_; }
+  /// Whether the cells hold nothing but spaces, as in a spreadsheet's empty row.
+  bool is_blank() const;
+
+ private:
+  std::string_view without_doubled_quotes(std::string_view text, size_t record_size);
+
+  std::vector<Cell> cells_;
+  std::string unescaped_;
+};
+
+/// Without spaces and tabs at either end.
+inline std::string_view trim(std::string_view text) {
+  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
+  while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
+  return text;
+}
+
+/// Whether a spreadsheet would take `text` for a formula, were the apostrophes and spaces at its start not there.
+bool is_formula(std::string_view text);
+
+inline std::string_view without_guard(std::string_view text) {
+  return text.starts_with('\'') && is_formula(text) ? text.substr(1) : text;
+}
+
+}  // namespace millrace::csv

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <millrace/connectors/formats/csv_options.hpp>
+
+namespace millrace::csv {
+
+/// Writes records that Reader gives back unchanged. A nested field is a cell of JSON. Any thread may use it.
+class Writer {
+ public:
+  /// The layout is a row's.
+  Writer(Layout layout, const CsvOptions& options);
+
+  /// The fields' names. Neither it nor a record has a line end.
+  const std::string& header() const { return header_; }
+  /// Throws BadRecord for text that is not UTF-8.
+  void write(const void* slot, Encoder& out) const;
+
+ private:
+  void write_cell(const Layout& layout, const void* slot, Encoder& out) const;
+  void write_text(std::string_view text, Encoder& out) const;
+
+  Layout layout_;
+  char separator_;
+  bool guards_formulas_;
+  /// The separator could be part of a number or a time.
+  bool has_odd_separator_;
+  std::string header_;
+};
+
+}  // namespace millrace::csv

@@ -1,0 +1,364 @@
+#include <millrace/connectors/formats/json_reader.hpp>
+#include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/schema/byte_search.hpp>
+
+#include <boost/container/small_vector.hpp>
+#include <simdjson.h>
+
+namespace millrace {
+namespace {
+
+namespace od = simdjson::ondemand;
+
+static_assert(kPadding >= simdjson::SIMDJSON_PADDING);
+
+[[noreturn]] void refuse_json(std::string_view cause) { throw BadRecord("not valid JSON: " + std::string(cause)); }
+
+[[noreturn]] void refuse_json(simdjson::error_code error) {
+  switch (error) {
+    case simdjson::UTF8_ERROR:
+      refuse_json("it is not UTF-8");
+    case simdjson::EMPTY:
+      refuse_json("it is empty");
+    case simdjson::UNCLOSED_STRING:
+      refuse_json("a string is not closed");
+    case simdjson::UNESCAPED_CHARS:
+      refuse_json("a string holds a control character");
+    case simdjson::STRING_ERROR:
+      refuse_json("a string has a bad escape");
+    case simdjson::MEMALLOC:
+      throw std::bad_alloc();
+    default:
+      refuse_json("a bracket, quote, comma or colon is missing or out of place");
+  }
+}
+
+template <class T>
+T checked(simdjson::simdjson_result<T>&& result) {
+  if (result.error() != simdjson::SUCCESS) [[unlikely]]
+    refuse_json(result.error());
+  return std::move(result).value_unsafe();
+}
+
+bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+std::string_view trim_end(std::string_view text) {
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+/// By JSON's grammar, whatever its size.
+bool is_number(std::string_view token) {
+  const char* at = token.begin();
+  const auto take = [&](char a, char b) { return at != token.end() && (*at == a || *at == b) && ++at != nullptr; };
+  const auto digits = [&] {
+    const char* const start = at;
+    while (at != token.end() && is_digit(*at)) ++at;
+    return at != start;
+  };
+  take('-', '-');
+  if (!take('0', '0') && !digits()) return false;
+  if (take('.', '.') && !digits()) return false;
+  if (take('e', 'E')) {
+    take('+', '-');
+    if (!digits()) return false;
+  }
+  return at == token.end();
+}
+
+/// A number, true, false or null.
+std::string_view literal(od::value& value) {
+  const std::string_view token = trim_end(value.raw_json_token());
+  if (!is_number(token) && token != "true" && token != "false" && token != "null")
+    refuse_text(token, "is not valid JSON");
+  return token;
+}
+
+char first_byte(od::value& value) { return *value.raw_json_token().data(); }
+
+[[noreturn]] void refuse_type(od::value& value, const Layout& layout) {
+  const char first = first_byte(value);
+  const Kind kind = layout.type.kind;
+  const std::string wanted = is_scalar(kind)                            ? to_string(kind)
+                             : kind == Kind::array || layout.positional ? "an array"
+                                                                        : "an object";
+  if (first != '{' && first != '[' && first != '"')
+    refuse_text(literal(value), "is not " + (is_scalar(kind) ? "of type " + wanted : wanted));
+  throw BadRecord("expected " + wanted + ", found " +
+                  (first == '{'   ? "an object"
+                   : first == '[' ? "an array"
+                                  : "a string"));
+}
+
+/// Takes the escapes out only if there are any.
+std::string_view key_of(od::field& field) {
+  const char* const start = field.key().raw();
+  const char* end = start;
+  while (*end != '"' && *end != '\\') ++end;
+  return *end == '"' ? std::string_view(start, end) : checked(field.unescaped_key());
+}
+
+/// simdjson would pass over a value that nobody reads without checking it.
+void validate(od::value value, int depth) {
+  const char first = first_byte(value);
+  if (first == '"') {
+    if (word::any(value.raw_json_token(), [](uint64_t bytes) { return word::equal(bytes, '\\'); })) {
+      checked(value.get_string());
+    } else {
+      checked(value.get_raw_json_string());  // Left unread, a string before a colon would pass for a key.
+    }
+  } else if (first != '{' && first != '[') {
+    literal(value);
+  } else if (depth >= JsonReader::kMaxDepth) {
+    throw BadRecord("JSON is nested more than " + std::to_string(JsonReader::kMaxDepth) + " deep");
+  } else if (first == '[') {
+    for (auto item : checked(value.get_array())) validate(checked(std::move(item)), depth + 1);
+  } else {
+    for (auto next : checked(value.get_object())) {
+      od::field field = checked(std::move(next));
+      key_of(field);
+      validate(field.value(), depth + 1);
+    }
+  }
+}
+
+/// The index of the member, or their count. Keys usually come in the members' order.
+size_t find_member(const Layout& layout, std::string_view key, size_t likely) {
+  constexpr size_t kFewMembers = 16;
+  const size_t count = layout.members.size();
+  if (likely < count && layout.members[likely].name == key) return likely;
+  if (count > kFewMembers) return layout.type.schema.find(key).value_or(count);
+  size_t index = 0;
+  while (index < count && layout.members[index].name != key) ++index;
+  return index;
+}
+
+/// Adapts simdjson's iterators to fill_items: it must step past an item only when the next is asked for.
+template <class Container>
+class Cursor {
+ public:
+  explicit Cursor(Container container)
+      : container_(container), at_(checked(container_.begin())), end_(checked(container_.end())) {}
+
+  bool more() {
+    if (count_++ > 0) ++at_;
+    return at_ != end_;
+  }
+  auto get() { return checked(*at_); }
+  size_t index() const { return count_ - 1; }
+
+ private:
+  using Iterator = decltype(checked(std::declval<Container&>().begin()));
+
+  Container container_;
+  Iterator at_;
+  Iterator end_;
+  size_t count_ = 0;
+};
+
+}  // namespace
+
+class JsonReader::Parser {
+ public:
+  explicit Parser(const TextRules& rules) : rules_(rules) {}
+
+  void read(std::string_view text, const Layout& layout, void* slot) {
+    const size_t start = text.starts_with('{') ? 0 : text.find_first_not_of(" \t\r\n");
+    if (start == std::string_view::npos) refuse_json(simdjson::EMPTY);
+    const bool is_container = text[start] == '{' || text[start] == '[';
+    if (!is_container) {
+      // simdjson has another interface for a scalar that stands alone, but not for one in an array.
+      wrapped_.clear();
+      wrapped_.byte('[');
+      wrapped_.raw(text);
+      wrapped_.byte(']');
+      text = wrapped_.view();
+    } else if (trim_end(text).back() != (text[start] == '{' ? '}' : ']')) {
+      // This also keeps simdjson from running off the end of the text.
+      refuse_json("it is cut short, spans several lines or has text after its end");
+    }
+    od::document document;
+    if (const auto error = parser_.iterate(text.data(), text.size(), text.size() + kPadding).get(document))
+      refuse_json(error);
+    document_ = &document;
+    text_ = text;
+    if (is_container) {
+      read_value(checked(document.get_value()), layout, slot);
+    } else {
+      Cursor items(checked(document.get_array()));
+      if (!items.more()) refuse_json(simdjson::TAPE_ERROR);
+      read_value(items.get(), layout, slot);
+      if (items.more()) refuse_json("it has text after its end");
+    }
+    if (position() != text.end()) refuse_json("it has text after its end");
+  }
+
+ private:
+  /// Of the next token.
+  const char* position() {
+    const char* at = nullptr;
+    return document_->current_location().get(at) == simdjson::SUCCESS ? at : text_.end();
+  }
+
+  void read_value(od::value value, const Layout& layout, void* slot) {
+    const char first = first_byte(value);
+    const Kind kind = layout.type.kind;
+    if (first == 'n' && layout.type.nullable) {
+      literal(value);
+      return layout.reset(slot);
+    }
+    void* const content = layout.open(slot);
+    if (layout.is_json) return read_raw(value, layout, content);
+    if (is_scalar(kind)) {
+      if (first == '"') return read_string(checked(value.get_string()), layout, content);
+      return read_literal(value, layout, content);
+    }
+    if (layout.positional && first == '[') return read_tuple(value, layout, content);
+    if (first != (kind == Kind::array ? '[' : '{')) refuse_type(value, layout);
+    if (kind == Kind::array) return read_array(value, layout, content);
+    if (kind == Kind::map) return read_map(value, layout, content);
+
+    read_object(value, layout, content);
+  }
+
+  void read_string(std::string_view text, const Layout& layout, void* content) {
+    if (layout.type.kind == Kind::string) return layout.store_bytes(text, content);
+    read_scalar(layout, text, rules_, content);
+  }
+
+  void read_literal(od::value& value, const Layout& layout, void* content) {
+    const Kind kind = layout.type.kind;
+    if (int64_t count = 0; is_integer(kind) && kind != Kind::uint64) {
+      if (value.get_int64().get(count) == simdjson::SUCCESS && layout.store_count(count, content)) return;
+    }
+    const char first = first_byte(value);
+    const bool suits = kind == Kind::boolean
+                           ? first == 't' || first == 'f'
+                           : (is_digit(first) || first == '-') && kind != Kind::bytes && kind != Kind::time;
+    if (!suits) refuse_type(value, layout);
+    read_scalar(layout, literal(value), rules_, content);
+  }
+
+  void read_raw(od::value& value, const Layout& layout, void* content) {
+    const std::string_view token = value.raw_json_token();
+    validate(value, 0);
+    const bool is_container = token[0] == '{' || token[0] == '[';
+    layout.store_bytes(is_container ? std::string_view(token.data(), position()) : token, content);
+  }
+
+  void read_object(od::value& value, const Layout& layout, void* base) {
+    const size_t count = layout.members.size();
+    boost::container::small_vector<bool, 64> seen(count);
+    size_t found = 0;
+    size_t likely = 0;
+    od::object object = checked(value.get_object());
+    for (auto next : object) {
+      od::field field = checked(std::move(next));
+      const size_t index = find_member(layout, key_of(field), likely);
+      if (index == count) {
+        validate(field.value(), 1);
+        continue;
+      }
+      const Layout::Member& member = layout.members[index];
+      try {
+        if (std::exchange(seen[index], true)) throw BadRecord("it appears twice");
+        read_value(field.value(), member.layout, member.slot(base));
+      } catch (const BadRecord&) {
+        rethrow_in_field(member.name);
+      }
+      likely = index + 1;
+      ++found;
+    }
+    for (size_t i = 0; found < count; ++i) {
+      if (seen[i]) continue;
+      const Layout::Member& member = layout.members[i];
+      if (!member.layout.type.nullable) refuse_missing(object, layout, member.name);
+      member.layout.reset(member.slot(base));
+      ++found;
+    }
+  }
+
+  [[noreturn]] static void refuse_missing(od::object& object, const Layout& layout, const std::string& name) {
+    std::vector<std::string> others;
+    checked(object.reset());
+    for (auto next : object) {
+      // Not unescaped again: simdjson has room to do that to each string only once.
+      const char* const start = checked(std::move(next)).key().raw();
+      std::string key(start, std::strchr(start, '"'));
+      if (!layout.type.schema.find(key)) others.push_back(std::move(key));
+    }
+    try {
+      throw BadRecord("it is missing, and is not optional" + did_you_mean(name, others));
+    } catch (const BadRecord&) {
+      rethrow_in_field(name);
+    }
+  }
+
+  void read_item(Cursor<od::array>& items, const Layout& layout, void* slot) {
+    try {
+      read_value(items.get(), layout, slot);
+    } catch (const BadRecord&) {
+      rethrow_in_item(items.index());
+    }
+  }
+
+  void read_array(od::value& value, const Layout& layout, void* content) {
+    Cursor items(checked(value.get_array()));
+    fill_items(
+        layout, content, [&] { return items.more(); },
+        [&](void* item) { read_item(items, layout.members[0].layout, item); });
+  }
+
+  void read_tuple(od::value& value, const Layout& layout, void* base) {
+    Cursor items(checked(value.get_array()));
+    for (const Layout::Member& member : layout.members) {
+      if (!items.more()) throw BadRecord("the array has the wrong length");
+      read_item(items, member.layout, member.slot(base));
+    }
+    if (items.more()) throw BadRecord("the array has the wrong length");
+  }
+
+  void read_map(od::value& value, const Layout& layout, void* content) {
+    Cursor entries(checked(value.get_object()));
+    fill_items(
+        layout, content, [&] { return entries.more(); },
+        [&](void* entry) {
+          od::field field = entries.get();
+          const std::string_view key = key_of(field);
+          try {
+            read_key(key, layout.members[0].layout, layout.members[0].slot(entry));
+            read_value(field.value(), layout.members[1].layout, layout.members[1].slot(entry));
+          } catch (const BadRecord&) {
+            rethrow_in_field(key);
+          }
+        });
+  }
+
+  void read_key(std::string_view key, const Layout& layout, void* slot) {
+    if (!is_scalar(layout.type.kind) || layout.is_json) return JsonReader(rules_).read(key, layout, slot);
+    read_scalar(layout, key, rules_, layout.open(slot));
+  }
+
+  TextRules rules_;
+  od::parser parser_;
+  Encoder wrapped_;
+  od::document* document_ = nullptr;
+  std::string_view text_;
+};
+
+JsonReader::JsonReader(TextRules rules) : rules_(rules) {}
+JsonReader::~JsonReader() = default;
+
+void JsonReader::read_padded(std::string_view text, const Layout& layout, void* slot) {
+  if (!parser_) parser_ = std::make_unique<Parser>(rules_);
+  parser_->read(text, layout, slot);
+}
+
+void JsonReader::read(std::string_view text, const Layout& layout, void* slot) {
+  copy_.clear();
+  copy_.raw(text);
+  read_padded(copy_.view(), layout, slot);
+}
+
+}  // namespace millrace
