@@ -59,17 +59,19 @@ Timestamp PaneMachine::next_deadline(State state, const Clocks& clocks) const {
 
 void PaneMachine::merge(State state, State other, Window merged, const Clocks& clocks) const {
   // Panes are numbered afresh unless the merged window is one of its parts.
-  const bool renumber = merged != state.record.window && merged != other.record.window;
-  if (counts_panes_ && merged == other.record.window) std::copy_n(other.words, kCountWords, state.words);
+  for (size_t word = 0; counts_panes_ && word < kCountWords; ++word) {
+    const auto count = [&](State part) { return part.record.window == merged ? part.words[word] : 0; };
+    state.words[word] = std::max(count(state), count(other));
+  }
   if ((other.record.flags & kHasHold) != 0) add_hold(state, hold(other));
   state.record.flags |= other.record.flags;
   state.record.window = merged;
-  merge_words(state, other.words + trigger_word_, renumber, clocks);
+  trigger_.on_merge(state.words + trigger_word_, other.words + trigger_word_, past_end(state.record, clocks));
 }
 
-void PaneMachine::merge_words(State state, const int64_t* other, bool renumber, const Clocks& clocks) const {
-  if (counts_panes_ && renumber) std::fill_n(state.words, kCountWords, 0);
-  trigger_.on_merge(state.words + trigger_word_, other, past_end(state.record, clocks));
+void PaneMachine::widen_words(State state, const Clocks& clocks) const {
+  std::fill_n(state.words, kCountWords, 0);
+  trigger_.on_merge(state.words + trigger_word_, nullptr, past_end(state.record, clocks));
 }
 
 Firing PaneMachine::poll(State state, const Clocks& clocks) const {

@@ -22,7 +22,7 @@ struct Clocks {
 /// and integers start as zeros, and may be copied and saved as they are.
 struct WindowRecord {
   Window window;
-  uint32_t flags = 0;
+  uint8_t flags = 0;
 };
 
 /// What the owner of a window's values does after the window was polled.
@@ -81,7 +81,7 @@ class PaneMachine {
   /// Moves a record to `merged`, which spans its window and is larger. The add() of an element must follow.
   void widen(State state, Window merged, const Clocks& clocks) const {
     state.record.window = merged;
-    if (words() != 0) merge_words(state, nullptr, true, clocks);
+    if (counts_panes_) widen_words(state, clocks);
   }
   /// Joins two records into `state`; `merged` spans both windows. The add() of an element must follow.
   void merge(State state, State other, Window merged, const Clocks& clocks) const;
@@ -100,19 +100,19 @@ class PaneMachine {
 
  private:
   /// Elements have come since the last firing.
-  static constexpr uint32_t kHasNew = 1;
+  static constexpr uint8_t kHasNew = 1;
   /// One of them came in time to hold the output watermark and give the pane its timestamp.
-  static constexpr uint32_t kHasHold = 2;
+  static constexpr uint8_t kHasHold = 2;
   /// The trigger is to be asked at the end of the window.
-  static constexpr uint32_t kAwaitsEnd = 4;
-  static constexpr uint32_t kClosed = 8;
+  static constexpr uint8_t kAwaitsEnd = 4;
+  static constexpr uint8_t kClosed = 8;
 
   static bool past_end(const WindowRecord& record, const Clocks& clocks) {
     return record.window.end <= clocks.input_watermark;
   }
   void add_in_full(State state, Timestamp time, bool on_time, const Clocks& clocks) const;
   void add_hold(State state, Timestamp time) const;
-  void merge_words(State state, const int64_t* other, bool renumber, const Clocks& clocks) const;
+  void widen_words(State state, const Clocks& clocks) const;
   Firing fire(State state, bool last, const Clocks& clocks) const;
 
   WindowingStrategy strategy_;

@@ -38,7 +38,14 @@ Window WindowFn::assign_one(Timestamp time) const {
   time = assignable(time);
   if (kind_ == Kind::calendar) return calendar_->window_of(time);
   const int64_t start = kind_ == Kind::sessions ? time.millis() : last_start(time.millis());
-  return Window::within_global(start, start + size_.count());
+  const int64_t cut = start + cut_.count();
+  return time.millis() < cut ? Window::within_global(start, cut) : Window::within_global(cut, start + size_.count());
+}
+
+WindowFn WindowFn::slices() const {
+  WindowFn result(Kind::fixed, period_, period_, offset_);
+  result.cut_ = size_ % period_;
+  return result;
 }
 
 void WindowFn::assign(Timestamp time, std::vector<Window>& out) const {
@@ -47,9 +54,8 @@ void WindowFn::assign(Timestamp time, std::vector<Window>& out) const {
   } else if (kind_ == Kind::custom) {
     assign_custom(assignable(time), out);
   } else {
-    const int64_t millis = assignable(time).millis();
-    const int64_t period = period_.count();
-    for (int64_t start = last_start(millis - size_.count()) + period; start <= millis; start += period) {
+    time = assignable(time);
+    for (int64_t start = first_start(time); start <= time.millis(); start += period_.count()) {
       out.push_back(Window::within_global(start, start + size_.count()));
     }
   }
@@ -78,7 +84,7 @@ Window WindowFn::side_input_window(Window main) const {
   const Timestamp time = main.max_timestamp();
   if (assigns_one_window()) return assign_one(time);
   if (kind_ == Kind::sliding) {
-    const int64_t start = last_start(time.millis() - size_.count()) + period_.count();
+    const int64_t start = first_start(time);
     return Window::within_global(start, start + size_.count());
   }
   std::vector<Window> windows;
@@ -98,7 +104,7 @@ std::string to_string(const WindowFn& fn) {
     case WindowFn::Kind::global:
       return "GlobalWindows";
     case WindowFn::Kind::fixed:
-      return "FixedWindows(" + size + offset + ")";
+      return "FixedWindows(" + size + offset + (fn.cut_ == Duration(0) ? "" : ", cut " + duration_text(fn.cut_)) + ")";
     case WindowFn::Kind::sliding:
       return "SlidingWindows(" + size + " every " + duration_text(fn.period_) + offset + ")";
     case WindowFn::Kind::sessions:

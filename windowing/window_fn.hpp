@@ -40,6 +40,11 @@ class WindowFn {
   /// Requires assigns_one_window().
   Window assign_one(Timestamp time) const;
 
+  /// Of sliding windows: the start, in milliseconds and not cut off, of the first one that ends after `time`.
+  int64_t first_start(Timestamp time) const { return last_start(time.millis() - size_.count()) + period_.count(); }
+  /// Of sliding windows: time cut at every start and end of one, which makes at most two slices a period.
+  WindowFn slices() const;
+
   /// Whether two windows of one key become the one that spans both. They are neighbours in the order of their starts.
   /// Requires is_merging().
   bool should_merge(Window earlier, Window later) const {
@@ -77,6 +82,8 @@ class WindowFn {
   Duration size_{};
   Duration period_{};
   Duration offset_{};
+  /// If not zero, fixed windows are cut in two this long after their start.
+  Duration cut_{};
   std::shared_ptr<const Calendar> calendar_;
   std::shared_ptr<const Custom> custom_;
 };

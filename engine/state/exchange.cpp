@@ -45,15 +45,27 @@ Selection Exchange::reject_late(const Batch& batch) {
   timely_.clear();
   for (size_t row = 0; row < batch.size; ++row) {
     const Window& window = batch.windows[row];
-    if (window.end > watermark || logic_.expiry(window) >= watermark) {
-      timely_.push_back(static_cast<uint32_t>(row));
-    } else {
-      context_.reject_late(
-          batch, row,
-          "late: its window " + to_string(window) + " had expired, with the watermark at " + to_string(watermark));
-    }
+    const bool timely = window.end > watermark || logic_.expiry(window) >= watermark || reject_expired(batch, row);
+    if (timely) timely_.push_back(static_cast<uint32_t>(row));
   }
   return Selection::of(timely_);
+}
+
+bool Exchange::reject_expired(const Batch& batch, size_t row) {
+  const Timestamp watermark = context_.watermark();
+  windows_.clear();
+  if (logic_.sliced) {
+    logic_.sliced->assign(batch.timestamps[row], windows_);
+  } else {
+    windows_.push_back(batch.windows[row]);
+  }
+  for (const Window& window : windows_) {
+    if (window.end > watermark) return true;
+    context_.reject_late(
+        batch, row,
+        "late: its window " + to_string(window) + " had expired, with the watermark at " + to_string(watermark));
+  }
+  return false;
 }
 
 void Exchange::read_keys(const Batch& batch, KeyColumn& keys) const {

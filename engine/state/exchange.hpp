@@ -54,6 +54,8 @@ class Exchange final : public Receiver {
   };
 
   Selection reject_late(const Batch& batch);
+  /// Returns whether the row is still in time for some window.
+  bool reject_expired(const Batch& batch, size_t row);
   void read_keys(const Batch& batch, KeyColumn& keys) const;
   void combine(const Batch& batch);
   void judge_combining();
@@ -66,6 +68,7 @@ class Exchange final : public Receiver {
 
   std::vector<uint32_t> timely_;
   ElementBuffer timely_elements_;
+  std::vector<Window> windows_;
 
   WindowTables tables_;
   KeyColumn keys_;

@@ -41,6 +41,8 @@ class KeyGroup {
   virtual Timestamp hold() const = 0;
   /// It must be, once the last window has expired.
   virtual bool empty() const = 0;
+  /// True if most of its memory lies unused. The stage then replaces it by a copy that it saves and restores.
+  virtual bool is_sparse() const { return false; }
 
   virtual FrozenGroup freeze() const = 0;
   /// Fills a new group.

@@ -44,7 +44,7 @@ class KeyedStage final : public Stage {
     const bool restoring = context_.experiments().restore_state;
     release_combined(step, restoring ? Timestamp::max() : step.watermark());
     run_groups(step);
-    if (restoring) restore_groups();
+    for (size_t i = 0; restoring && i < active_.size(); ++i) rebuild(groups_[active_[i]]);
     watermark_ = step.watermark();
     summarise(step);
   }
@@ -117,21 +117,19 @@ class KeyedStage final : public Stage {
     for (const Delivery& delivery : deliveries) slot.group->take(*delivery.parcel, delivery.rows, turn);
     slot.group->advance(turn);
     slot.refresh();
+    const bool goes_on = turn.step.watermark() < Timestamp::max();
+    if (goes_on && !slot.is_due(turn.step) && slot.group->is_sparse()) rebuild(slot);
   }
 
-  void restore_groups() {
+  void rebuild(Slot& slot) const {
+    const FrozenGroup frozen = slot.group->freeze();
+    slot.group = logic_.make_group();
     Encoder bytes;
-    for (const size_t index : active_) {
-      Slot& slot = groups_[index];
-      const FrozenGroup frozen = slot.group->freeze();
-      slot.group = logic_.make_group();
-      bytes.clear();
-      frozen(bytes);
-      Decoder in(bytes.view());
-      slot.group->restore(in);
-      if (in.remaining() != 0) Decoder::fail("a key group left some of its saved state unread");
-      slot.refresh();
-    }
+    frozen(bytes);
+    Decoder in(bytes.view());
+    slot.group->restore(in);
+    if (in.remaining() != 0) Decoder::fail("a key group left some of its saved state unread");
+    slot.refresh();
   }
 
   void summarise(const Step& step) {

@@ -17,6 +17,9 @@ struct KeyedLogic {
   std::function<Timestamp(const Window&)> expiry;
   /// For input whose windows are not assigned yet: gives the windows that the groups see.
   std::optional<WindowFn> assign;
+  /// If set, `assign` gives the slices of these sliding windows, and `expiry` is that of a slice's first window. An
+  /// element is rejected for each of its windows that has ended, and goes on to the groups if any has not.
+  std::optional<WindowFn> sliced;
   /// If set, lanes combine elements into such accumulators for as long as that pays. A window's reach its key groups
   /// before the watermark that is past its end, and need not come sooner.
   std::shared_ptr<const Accumulators> precombine;

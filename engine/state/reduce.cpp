@@ -1,6 +1,8 @@
 #include <millrace/engine/state/keyed_stage.hpp>
 #include <millrace/engine/state/reduce.hpp>
 #include <millrace/engine/state/single_pane_group.hpp>
+#include <millrace/engine/state/sliding_group.hpp>
+#include <millrace/engine/state/triggered_group.hpp>
 
 namespace millrace {
 
@@ -11,9 +13,21 @@ KeyedLogic choose_logic(const StageContext& context, const Reduction& reduction)
   KeyedLogic logic{.read_keys = reduction.read_keys,
                    .expiry = [&strategy](const Window& window) { return strategy.expiry(window); }};
   if (!context.input_windows_are_assigned()) logic.assign = strategy.window_fn;
-  if (!strategy.fires_once()) throw GraphError("cannot group by " + to_string(strategy));
-  logic.make_group = [reduction] { return make_single_pane_group(reduction); };
+  if (!strategy.fires_once() || context.experiments().no_fast_paths) {
+    const auto machine = std::make_shared<const PaneMachine>(strategy);
+    logic.make_group = [machine, reduction] { return make_triggered_group(machine, reduction); };
+    return logic;
+  }
   if (reduction.shrinks) logic.precombine = reduction.prototype;
+  const WindowFn& fn = strategy.window_fn;
+  if (reduction.shrinks && logic.assign && fn.kind() == WindowFn::Kind::sliding && !fn.assigns_one_window()) {
+    logic.assign = fn.slices();
+    logic.sliced = fn;
+    logic.expiry = [&fn](const Window& slice) { return fn.side_input_window(slice).max_timestamp(); };
+    logic.make_group = [&fn, reduction] { return make_sliding_group(fn, reduction); };
+  } else {
+    logic.make_group = [reduction] { return make_single_pane_group(reduction); };
+  }
   return logic;
 }
 

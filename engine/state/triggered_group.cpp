@@ -1,0 +1,309 @@
+#include <millrace/engine/state/time_heap.hpp>
+#include <millrace/engine/state/triggered_group.hpp>
+#include <millrace/engine/state/window_forest.hpp>
+
+#include <boost/sort/pdqsort/pdqsort.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace millrace {
+
+namespace {
+
+constexpr uint32_t kNone = WindowForest::kNone;
+
+/// All that is saved of a group. Each array is by node id.
+struct Records {
+  WindowForest forest;
+  LargeVector<int64_t> words;
+  std::shared_ptr<Accumulators> accumulators;
+  TimeHeap deadlines;
+  /// The last turn ended with timers still due.
+  bool behind = false;
+};
+
+void encode(const Records& records, size_t words_each, Encoder& out) {
+  const WindowForest& forest = records.forest;
+  const std::vector<uint32_t> new_key_ids = forest.encode_keys(out);
+  out.byte(records.behind ? 1 : 0);
+  out.varint(forest.size());
+  for (uint32_t id = 0; id < forest.id_limit(); ++id) {
+    if (!forest[id].in_use) continue;
+    forest.encode_node(id, new_key_ids, out);
+    for (size_t word = 0; word < words_each; ++word) out.varint(records.words[(id * words_each) + word]);
+    out.varint((Timestamp::max() - records.deadlines.time_of(id)).count());
+    records.accumulators->encode(id, out);
+  }
+}
+
+class TriggeredGroup final : public KeyGroup {
+ public:
+  TriggeredGroup(std::shared_ptr<const PaneMachine> machine, const Accumulators& prototype)
+      : shared_machine_(std::move(machine)), records_{.accumulators = prototype.clone()} {}
+
+  void take(const Parcel& parcel, Selection rows, const GroupTurn& turn) override {
+    const Clocks clocks{turn.previous_watermark, turn.context.output_watermark(), turn.step.now()};
+    Additions additions{parcel};
+    std::array<uint32_t, kStride> keys;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for (size_t first = 0; first < rows.size; first += kStride) {
+      const Selection some{rows.list + first, std::min(kStride, rows.size - first)};
+      forest_.insert_keys(parcel.keys, some, keys.data());
+      for (size_t i = 0; i < some.size; ++i) take_row(some.list[i], keys[i], additions, clocks, turn.context);
+      flush(additions);
+    }
+  }
+
+  void advance(const GroupTurn& turn) override {
+    Outlet& out = turn.context.output();
+    Clocks clocks{turn.previous_watermark, turn.context.output_watermark(), turn.step.now()};
+    for (const uint32_t id : touched_) {
+      if (std::exchange(forest_[id].marked, false)) carry_out(machine_.poll(state(id), clocks), id, clocks, out);
+    }
+    touched_.clear();
+
+    clocks.input_watermark = turn.step.watermark();
+    for (size_t served = 1; serve_event_timer(clocks, out) || serve_deadline(clocks, out); ++served) {
+      if (served % kStride == 0 && turn.step.is_over()) break;
+    }
+    records_.behind = next_event_time() < clocks.input_watermark || next_processing_time() < clocks.processing_time;
+  }
+
+  Timestamp next_event_time() const override {
+    return std::min(timers_.earliest(), served_ < due_.size() ? due_[served_].time : Timestamp::max());
+  }
+  Timestamp next_processing_time() const override { return records_.deadlines.earliest(); }
+  // The timing of a pane depends on the output watermark, which therefore must not depend on where a turn ended.
+  Timestamp hold() const override { return records_.behind ? Timestamp::min() : holds_.earliest(); }
+  bool empty() const override {
+    return forest_.size() == 0 && forest_.keys().empty() && timers_.empty() && holds_.empty() &&
+           records_.deadlines.empty();
+  }
+  bool is_sparse() const override { return forest_.is_sparse(); }
+
+  FrozenGroup freeze() const override {
+    auto copy = std::make_shared<Records>(records_);
+    copy->accumulators = records_.accumulators->clone();
+    return [copy, words_each = words_each_](Encoder& out) { encode(*copy, words_each, out); };
+  }
+
+  void restore(Decoder& in) override {
+    forest_.decode_keys(in);
+    records_.behind = in.byte() != 0;
+    for (uint64_t count = in.varint(); count > 0; --count) {
+      const uint32_t id = forest_.decode_node(in);
+      forest_.link(id);
+      clear_words(id);
+      for (size_t word = 0; word < words_each_; ++word) state(id).words[word] = static_cast<int64_t>(in.varint());
+      records_.deadlines.set(id, Timestamp::max() - Duration(in.varint()));
+      records_.accumulators->grow(forest_.id_limit());
+      records_.accumulators->decode(id, in);
+      set_timer(id);
+      if (machine_.has_holds()) holds_.set(id, machine_.hold(state(id)));
+    }
+  }
+
+ private:
+  /// Rows that are looked up together, and timers between two looks at the clock.
+  static constexpr size_t kStride = 256;
+
+  /// Rows whose records are known, and which are yet to be added to their accumulators.
+  struct Additions {
+    explicit Additions(const Parcel& from) : parcel(from) {}  // NOLINT(cppcoreguidelines-pro-type-member-init)
+
+    const Parcel& parcel;
+    size_t count = 0;
+    std::array<uint32_t, kStride> rows;
+    std::array<uint32_t, kStride> ids;
+  };
+
+  PaneMachine::State state(uint32_t id) { return {forest_[id], records_.words.data() + (id * words_each_)}; }
+  void set_timer(uint32_t id) { timers_.set(id, machine_.event_timer(forest_[id])); }
+
+  void clear_words(uint32_t id) {
+    if (words_each_ == 0) return;
+    records_.words.resize(forest_.id_limit() * words_each_);
+    std::fill_n(state(id).words, words_each_, 0);
+  }
+
+  void flush(Additions& additions) {
+    records_.accumulators->grow(forest_.id_limit());
+    const Selection rows{additions.rows.data(), std::exchange(additions.count, 0)};
+    additions.parcel.fold_into(*records_.accumulators, rows, additions.ids.data());
+  }
+
+  void take_row(uint32_t row, uint32_t key, Additions& additions, const Clocks& clocks, NodeContext& context) {
+    const Batch& elements = additions.parcel.elements;
+    const Window window = elements.windows[row];
+    uint32_t id = forest_.root(key);
+    const bool in_place = is_sessions_ ? extend_last_session(id, window, clocks) : forest_[id].window == window;
+    if (!in_place) id = merging_ ? merge(key, window, additions, clocks) : find_or_make(key, window);
+
+    WindowForest::Node& node = forest_[id];
+    if (PaneMachine::closed(node)) {
+      context.reject_late(elements, row, "late: the trigger of its window " + to_string(window) + " had finished");
+      return;
+    }
+    if (machine_.add(state(id), elements.timestamps[row], clocks) && !std::exchange(node.marked, true)) {
+      touched_.push_back(id);
+    }
+    // A timer that is set too early is put right when it comes up, so a session that grows need not move its own.
+    if (!in_place && machine_.event_timer(node) < timers_.time_of(id)) set_timer(id);
+    additions.rows[additions.count] = row;
+    additions.ids[additions.count++] = id;
+  }
+
+  /// What merge() would do in the common case: the window falls into the key's last session, which has not ended.
+  bool extend_last_session(uint32_t root, Window window, const Clocks& clocks) {
+    const WindowForest::Node& node = forest_[root];
+    const Window session = node.window;
+    if (window.start < session.start || window.start >= session.end || node.right != kNone ||
+        session.end <= clocks.input_watermark) {
+      return false;
+    }
+    if (window.end > session.end) machine_.widen(state(root), {session.start, window.end}, clocks);
+    return true;
+  }
+
+  uint32_t make(uint32_t key, Window window) {
+    const uint32_t id = forest_.allocate(key, window);
+    forest_.link(id);
+    clear_words(id);
+    return id;
+  }
+
+  uint32_t find_or_make(uint32_t key, Window window) {
+    const uint32_t id = forest_.find(key, window);
+    return id != kNone ? id : make(key, window);
+  }
+
+  uint32_t neighbour_to_merge(uint32_t key, Window window) {
+    const WindowFn& fn = machine_.strategy().window_fn;
+    const auto [before, after] = forest_.neighbours(key, window);
+    if (before != kNone && (forest_[before].window == window || fn.should_merge(forest_[before].window, window))) {
+      return before;
+    }
+    return after != kNone && fn.should_merge(window, forest_[after].window) ? after : kNone;
+  }
+
+  /// Returns the record of the window that `window` becomes part of.
+  uint32_t merge(uint32_t key, Window window, Additions& additions, const Clocks& clocks) {
+    parts_.clear();
+    for (uint32_t part = kNone; (part = neighbour_to_merge(key, window)) != kNone;) {
+      window = window.span(forest_[part].window);
+      if (parts_.empty() && window == forest_[part].window) return part;
+      forest_.unlink(part);
+      parts_.push_back(part);
+    }
+    if (parts_.empty()) return make(key, window);
+
+    uint32_t id = parts_[0];
+    if (parts_.size() == 1) {
+      machine_.widen(state(id), window, clocks);
+    } else {
+      flush(additions);
+      for (size_t i = 1; i < parts_.size(); ++i) id = join(id, parts_[i], window, clocks);
+    }
+    forest_.link(id);
+    return id;
+  }
+
+  /// Union by rank, so that no value is copied more than a logarithmic number of times.
+  uint32_t join(uint32_t into, uint32_t from, Window merged, const Clocks& clocks) {
+    if (forest_[from].rank > forest_[into].rank) std::swap(into, from);
+    if (forest_[from].rank == forest_[into].rank) ++forest_[into].rank;
+    machine_.merge(state(into), state(from), merged, clocks);
+    records_.accumulators->merge(*records_.accumulators, {&from, 1}, &into);
+    records_.accumulators->reset({&from, 1});
+    release(from);
+    return into;
+  }
+
+  void release(uint32_t id) {
+    timers_.erase(id);
+    holds_.erase(id);
+    records_.deadlines.erase(id);
+    forest_.release(id);
+  }
+
+  void carry_out(const Firing& firing, uint32_t id, const Clocks& clocks, Outlet& out) {
+    const uint32_t key = forest_[id].key;
+    if (firing.emits) {
+      out.stamp(firing.timestamp, forest_[id].window, firing.pane);
+      const auto after = firing.discards ? Accumulators::After::discard : Accumulators::After::keep;
+      records_.accumulators->emit(&forest_.keys().key(key), &id, 1, after, out);
+    }
+    if (firing.discards) records_.accumulators->reset({&id, 1});
+    if (firing.removes) {
+      forest_.unlink(id);
+      release(id);
+      if (forest_.root(key) == kNone) forest_.erase_key(key);
+      return;
+    }
+    if (machine_.has_holds()) holds_.set(id, machine_.hold(state(id)));
+    if (machine_.has_deadlines()) records_.deadlines.set(id, machine_.next_deadline(state(id), clocks));
+  }
+
+  void collect_due_timers(Timestamp watermark) {
+    due_.clear();
+    served_ = 0;
+    timers_.take_before(watermark, due_);
+    size_t kept = 0;
+    for (const TimeHeap::Entry entry : due_) {
+      const Timestamp time = machine_.event_timer(forest_[entry.id]);
+      if (time < watermark) {
+        due_[kept++] = {time, entry.id};
+      } else {
+        timers_.set(entry.id, time);
+      }
+    }
+    due_.resize(kept);
+    boost::sort::pdqsort_branchless(due_.begin(), due_.end(),
+                                    [](const auto& a, const auto& b) { return a.time < b.time; });
+  }
+
+  bool serve_event_timer(const Clocks& clocks, Outlet& out) {
+    if (served_ == due_.size() && timers_.earliest() < clocks.input_watermark)
+      collect_due_timers(clocks.input_watermark);
+    if (served_ == due_.size()) return false;
+    const uint32_t id = due_[served_++].id;
+    // Elements that came since it was collected may have merged it away or given it another timer.
+    if (!forest_[id].in_use || timers_.contains(id)) return true;
+    const Firing firing = machine_.on_event_timer(state(id), clocks);
+    carry_out(firing, id, clocks, out);
+    if (!firing.removes) set_timer(id);
+    return true;
+  }
+
+  bool serve_deadline(const Clocks& clocks, Outlet& out) {
+    if (records_.deadlines.earliest() >= clocks.processing_time) return false;
+    const uint32_t id = records_.deadlines.pop();
+    carry_out(machine_.poll(state(id), clocks), id, clocks, out);
+    return true;
+  }
+
+  std::shared_ptr<const PaneMachine> shared_machine_;
+  const PaneMachine& machine_ = *shared_machine_;
+  size_t words_each_ = machine_.words();
+  bool merging_ = machine_.strategy().needs_merging();
+  bool is_sessions_ = merging_ && machine_.strategy().window_fn.kind() == WindowFn::Kind::sessions;
+
+  Records records_;
+  WindowForest& forest_ = records_.forest;
+  /// Each record has an entry in timers_, or in due_ from served_ on.
+  TimeHeap timers_;
+  LargeVector<TimeHeap::Entry> due_;
+  size_t served_ = 0;
+  TimeHeap holds_;
+  /// The marked records, whose triggers are to be asked in this turn.
+  std::vector<uint32_t> touched_;
+  std::vector<uint32_t> parts_;
+};
+
+}  // namespace
+
+std::unique_ptr<KeyGroup> make_triggered_group(std::shared_ptr<const PaneMachine> machine, const Reduction& reduction) {
+  return std::make_unique<TriggeredGroup>(std::move(machine), *reduction.prototype);
+}
+
+}  // namespace millrace

@@ -1,0 +1,174 @@
+#include <millrace/engine/state/window_forest.hpp>
+
+#include <utility>
+
+namespace millrace {
+
+namespace {
+
+bool precedes(Window a, Window b) { return a.start != b.start ? a.start < b.start : a.end < b.end; }
+
+constexpr Window kBeforeAll{Timestamp::min(), Timestamp::min()};
+
+}  // namespace
+
+WindowForest::WindowForest() : nodes_(1) { nodes_[kNone].window = kBeforeAll; }
+
+void WindowForest::insert_keys(KeySpan keys, Selection rows, uint32_t* ids) {
+  keys_.insert(keys, rows, ids);
+  roots_.resize(keys_.id_limit(), kNone);
+  constexpr size_t kNodesInCache = 256;
+  if (nodes_.size() <= kNodesInCache) return;
+  for (size_t i = 0; i < rows.size; ++i) __builtin_prefetch(&nodes_[roots_[ids[i]]], 1);
+}
+
+bool WindowForest::is_sparse() const {
+  constexpr size_t kNegligible = 256;
+  return id_limit() > (4 * size()) + kNegligible;
+}
+
+uint32_t WindowForest::allocate(uint32_t key, Window window) {
+  auto id = static_cast<uint32_t>(nodes_.size());
+  if (!free_ids_.empty()) {
+    id = free_ids_.back();
+    free_ids_.pop_back();
+  } else if (id < UINT32_MAX - 1) {
+    nodes_.emplace_back();
+  } else {
+    throw Error("one key group has more than four billion windows");
+  }
+  Node& node = nodes_[id] = Node();
+  node.window = window;
+  node.in_use = true;
+  node.key = key;
+  return id;
+}
+
+void WindowForest::release(uint32_t id) {
+  nodes_[id].in_use = nodes_[id].marked = false;
+  free_ids_.push_back(id);
+}
+
+void WindowForest::splay(uint32_t& top, Window window) {
+  if (top == kNone) return;
+  // What lies before and after `window` is hung on two trees on the way down, and those on the node where it ends.
+  uint32_t before = kNone;
+  uint32_t after = kNone;
+  uint32_t* before_hook = &before;
+  uint32_t* after_hook = &after;
+  uint32_t at = top;
+  while (nodes_[at].window != window) {
+    const bool leftwards = precedes(window, nodes_[at].window);
+    uint32_t Node::* const onward = leftwards ? &Node::left : &Node::right;
+    uint32_t Node::* const back = leftwards ? &Node::right : &Node::left;
+    const uint32_t child = nodes_[at].*onward;
+    if (child == kNone) break;
+    if (leftwards ? precedes(window, nodes_[child].window) : precedes(nodes_[child].window, window)) {
+      nodes_[at].*onward = std::exchange(nodes_[child].*back, at);
+      at = child;
+      if (nodes_[at].*onward == kNone) break;
+    }
+    uint32_t*& hook = leftwards ? after_hook : before_hook;
+    *hook = at;
+    hook = &(nodes_[at].*onward);
+    at = *hook;
+  }
+  *before_hook = nodes_[at].left;
+  *after_hook = nodes_[at].right;
+  nodes_[at].left = before;
+  nodes_[at].right = after;
+  top = at;
+}
+
+void WindowForest::link(uint32_t id) {
+  Node& node = nodes_[id];
+  uint32_t& root = roots_[node.key];
+  splay(root, node.window);
+  if (root == kNone) {
+    node.left = node.right = kNone;
+  } else if (precedes(node.window, nodes_[root].window)) {
+    node.left = std::exchange(nodes_[root].left, kNone);
+    node.right = root;
+  } else {
+    node.right = std::exchange(nodes_[root].right, kNone);
+    node.left = root;
+  }
+  root = id;
+}
+
+void WindowForest::unlink(uint32_t id) {
+  Node& node = nodes_[id];
+  uint32_t& root = roots_[node.key];
+  if (root != id) splay(root, node.window);
+  if (node.left == kNone) {
+    root = node.right;
+  } else {
+    splay(node.left, node.window);
+    root = node.left;
+    nodes_[root].right = node.right;
+  }
+}
+
+uint32_t WindowForest::find(uint32_t key, Window window) {
+  splay(roots_[key], window);
+  return nodes_[roots_[key]].window == window ? roots_[key] : kNone;
+}
+
+uint32_t WindowForest::first(uint32_t key) {
+  if (nodes_[roots_[key]].left != kNone) splay(roots_[key], kBeforeAll);
+  return roots_[key];
+}
+
+WindowForest::Neighbours WindowForest::neighbours(uint32_t key, Window window) {
+  splay(roots_[key], window);
+  const uint32_t root = roots_[key];
+  Node& node = nodes_[root];
+  if (precedes(window, node.window)) {
+    splay(node.left, window);
+    return {node.left, root};
+  }
+  splay(node.right, window);
+  return {root, node.right};
+}
+
+std::vector<uint32_t> WindowForest::encode_keys(Encoder& out) const {
+  std::vector<uint32_t> new_ids(keys_.id_limit());
+  out.varint(keys_.size());
+  for (uint32_t key = 0, written = 0; key < keys_.id_limit(); ++key) {
+    if (!keys_.contains(key)) continue;
+    out.sized(keys_.key(key).bytes());
+    new_ids[key] = written++;
+  }
+  return new_ids;
+}
+
+void WindowForest::decode_keys(Decoder& in) {
+  for (uint64_t count = in.varint(); count > 0; --count) {
+    const Key key = Key::of(in.sized());
+    keys_.insert(key, key.hash());
+  }
+  roots_.resize(keys_.id_limit(), kNone);
+}
+
+void WindowForest::encode_node(uint32_t id, const std::vector<uint32_t>& new_key_ids, Encoder& out) const {
+  const Node& node = nodes_[id];
+  out.varint(new_key_ids[node.key]);
+  out.varint(node.window.start.millis());
+  out.varint((node.window.end - node.window.start).count());
+  out.byte(node.flags);
+  out.byte(node.rank);
+  out.byte(node.marked ? 1 : 0);
+}
+
+uint32_t WindowForest::decode_node(Decoder& in) {
+  const uint64_t key = in.varint();
+  if (key >= roots_.size()) Decoder::fail("a saved window belongs to no saved key");
+  const Timestamp start = Timestamp::from_millis(static_cast<int64_t>(in.varint()));
+  const uint32_t id = allocate(static_cast<uint32_t>(key), {start, start + Duration(in.varint())});
+  nodes_[id].flags = in.byte();
+  nodes_[id].rank = in.byte();
+  nodes_[id].marked = in.byte() != 0;
+  return id;
+}
+
+}  // namespace millrace

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <millrace/engine/state/key_index.hpp>
+#include <millrace/windowing/pane_machine.hpp>
+
+#include <vector>
+
+namespace millrace {
+
+/// The keys of one key group, each with its windows in the order of their starts, then ends. A window is a node with a
+/// small dense id, by which the user finds its payload in arrays of its own.
+///
+/// A key's windows form a splay tree. The one used last is at the root and its neighbours are close by, so input that
+/// is roughly in time order takes constant time, and any other order logarithmic time, amortised.
+class WindowForest {
+ public:
+  /// The id of a node that is in no tree and whose window holds no time.
+  static constexpr uint32_t kNone = 0;
+
+  struct Node : WindowRecord {
+    /// For the user; they start as zeros.
+    uint8_t rank = 0;
+    bool marked = false;
+    bool in_use = false;
+    uint32_t key = 0;
+    /// For the user while the node is not linked.
+    uint32_t left = kNone;
+    uint32_t right = kNone;
+  };
+  struct Neighbours {
+    uint32_t at_or_before = kNone;
+    uint32_t after = kNone;
+  };
+
+  WindowForest();
+
+  const KeyIndex& keys() const { return keys_; }
+  /// As KeyIndex::insert(). It also starts to load the roots of these keys.
+  void insert_keys(KeySpan keys, Selection rows, uint32_t* ids);
+  /// The key must have no nodes left.
+  void erase_key(uint32_t key) { keys_.erase(key); }
+
+  Node& operator[](uint32_t id) { return nodes_[id]; }
+  const Node& operator[](uint32_t id) const { return nodes_[id]; }
+  /// Nodes in use; and a number above all their ids.
+  size_t size() const { return nodes_.size() - 1 - free_ids_.size(); }
+  size_t id_limit() const { return nodes_.size(); }
+  /// Whether most of its memory lies unused.
+  bool is_sparse() const;
+
+  /// Makes a node that is not linked yet; references to other nodes do not survive that.
+  uint32_t allocate(uint32_t key, Window window);
+  void release(uint32_t id);
+  /// Puts a node into its key's tree, which must not have an equal window. A linked node's window may only change in
+  /// ways that keep the order.
+  void link(uint32_t id);
+  void unlink(uint32_t id);
+
+  /// The node of `key` that was used last.
+  uint32_t root(uint32_t key) const { return roots_[key]; }
+  uint32_t find(uint32_t key, Window window);
+  uint32_t first(uint32_t key);
+  Neighbours neighbours(uint32_t key, Window window);
+
+  /// Writes the keys, and returns for each id the one that decode_keys() will give it.
+  std::vector<uint32_t> encode_keys(Encoder& out) const;
+  void decode_keys(Decoder& in);
+  /// Writes a node without its links. decode_node() allocates it.
+  void encode_node(uint32_t id, const std::vector<uint32_t>& new_key_ids, Encoder& out) const;
+  uint32_t decode_node(Decoder& in);
+
+ private:
+  /// Rearranges the tree under `top` so that `window`, or else a neighbour of it, is at the top.
+  void splay(uint32_t& top, Window window);
+
+  KeyIndex keys_;
+  LargeVector<uint32_t> roots_;
+  LargeVector<Node> nodes_;
+  LargeVector<uint32_t> free_ids_;
+};
+
+}  // namespace millrace
