@@ -15,10 +15,12 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -41,89 +43,130 @@ struct HugePages {
   bool operator==(const HugePages&) const = default;
 };
 
-/// Words of up to kInlineBytes live in the slots of an open-addressed table, and are looked up in batches.
+/// Words of up to kInlineBytes live in the slots of an open-addressed table.
 class Counts {
  public:
-  /// kInlineBytes from the word's start must be readable.
-  [[gnu::always_inline]] void add(const char* word, size_t size, uint64_t count) {
-    if (size > kInlineBytes) return add_long({word, size}, count);
-    static constexpr auto kMasks = [] {
-      std::array<uint8_t, 2 * kInlineBytes> masks{};
-      for (size_t i = 0; i < kInlineBytes; ++i) masks[i] = 0xff;
-      return masks;
-    }();
-    Key key, mask;
-    std::memcpy(&key, word, kInlineBytes);
-    std::memcpy(&mask, &kMasks[kInlineBytes - size], kInlineBytes);
-    key = {key.a & mask.a, key.b & mask.b, key.c & mask.c};
-    const uint64_t at = hash(key);
-    __builtin_prefetch(&slots_[at & (slots_.size() - 1)]);
-    batch_[batched_] = {key, count};
-    hashes_[batched_] = at;
-    if (++batched_ == batch_.size()) flush();
+  /// Counts the words between pairs of `edges`. kInlineBytes from each word's start must be readable.
+  void add_all(const char* text, std::span<const uint32_t> edges) {
+    std::array<Key, kBatch> keys;
+    std::array<Slot*, kBatch> homes;
+    std::array<uint32_t, kBatch> misses;
+    for (size_t next = 0; next < edges.size();) {
+      make_room();
+      Slot* const slots = slots_.data();
+      const size_t last = slots_.size() - 1;
+      size_t size = 0;
+      for (; size < kBatch && next < edges.size(); next += 2) {
+        const std::string_view word(text + edges[next], edges[next + 1] - edges[next]);
+        if (word.size() > kInlineBytes) [[unlikely]] {
+          add(word, 1);
+          continue;
+        }
+        const Key key = key_of(word);
+        keys[size] = key;
+        homes[size] = &slots[hash(key) & last];
+        __builtin_prefetch(homes[size++]);
+      }
+      size_t missed = 0;
+      for (size_t i = 0; i < size; ++i) {
+        const bool hit = homes[i]->key == keys[i];
+        homes[i]->count += hit;
+        misses[missed] = i;
+        missed += !hit;
+      }
+      for (size_t i = 0; i < missed; ++i) slot_of(keys[misses[i]]).count += 1;
+    }
   }
 
-  /// The words that `visit` gets are padded as add() needs.
-  template <class Visit>
-  void for_each(Visit visit) {
-    flush();
-    for (const Slot& slot : slots_) {
-      const auto* word = reinterpret_cast<const char*>(&slot.key);
-      if (slot.count != 0) visit(std::string_view(word, strnlen(word, kInlineBytes)), slot.count);
+  void add(std::string_view word, int64_t count) {
+    if (word.size() > kInlineBytes) {
+      long_words_[std::string(word)] += count;
+      return;
     }
-    for (const auto& [word, count] : long_words_) visit(word, count);
+    Key key{};
+    std::memcpy(&key, word.data(), word.size());
+    make_room();
+    slot_of(key).count += count;
+  }
+
+  void merge(const Counts& other) {
+    while (slots_.size() < other.slots_.size()) grow();
+    for (const Slot& slot : other.slots_) {
+      make_room();
+      if (slot.count != 0) slot_of(slot.key).count += slot.count;
+    }
+    for (const auto& [word, count] : other.long_words_) long_words_[word] += count;
+  }
+
+  /// Visits one of `parts` shares of the words.
+  template <class Visit>
+  void for_each(size_t part, size_t parts, Visit visit) const {
+    for (size_t i = slots_.size() * part / parts; i < slots_.size() * (part + 1) / parts; ++i) {
+      const auto* word = reinterpret_cast<const char*>(&slots_[i].key);
+      if (slots_[i].count != 0) visit(std::string_view(word, strnlen(word, kInlineBytes)), slots_[i].count);
+    }
+    if (part != 0) return;
+    for (const auto& [word, count] : long_words_) {
+      if (count != 0) visit(word, count);
+    }
   }
 
  private:
+  static constexpr size_t kBatch = 512;
+
   struct Key {
     uint64_t a, b, c;
     bool operator==(const Key& other) const { return ((a ^ other.a) | (b ^ other.b) | (c ^ other.c)) == 0; }
   };
   struct alignas(32) Slot {
     Key key;
-    uint64_t count;
+    int64_t count;
   };
+
+  static Key key_of(std::string_view word) {
+    static constexpr std::array<uint64_t, 6> kMasks{~0ULL, ~0ULL, ~0ULL, 0, 0, 0};
+    const char* mask = reinterpret_cast<const char*>(kMasks.data()) + kInlineBytes - word.size();
+    const auto part = [&](size_t at) {
+      uint64_t bytes = 0, keep = 0;
+      std::memcpy(&bytes, word.data() + at, 8);
+      std::memcpy(&keep, mask + at, 8);
+      return bytes & keep;
+    };
+    return {part(0), part(8), part(16)};
+  }
 
   static uint64_t hash(const Key& key) {
     const auto product = __uint128_t{key.a ^ 0x9e3779b97f4a7c15} * (key.b ^ std::rotl(key.c, 29) ^ 0xd6e8feb86659fd93);
     return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
   }
 
-  [[gnu::noinline]] void add_long(std::string_view word, uint64_t count) { long_words_[std::string(word)] += count; }
-
-  void insert(const Slot& item, uint64_t at) {
-    for (;; ++at) {
+  Slot& slot_of(const Key& key) {
+    for (uint64_t at = hash(key);; ++at) {
       Slot& slot = slots_[at & (slots_.size() - 1)];
-      if (slot.key == item.key) {
-        slot.count += item.count;
-        return;
-      }
-      if (slot.count == 0) {
-        slot = item;
+      if (slot.key == key) return slot;
+      if (slot.key.a == 0) {
+        slot.key = key;
         ++used_;
-        return;
+        return slot;
       }
     }
   }
 
-  void flush() {
-    for (size_t i = 0; i < batched_; ++i) insert(batch_[i], hashes_[i]);
-    batched_ = 0;
-    if (used_ * 5 < slots_.size() * 3) return;
-    std::vector<Slot, HugePages<Slot>> old(slots_.size() * 4);
-    old.swap(slots_);
+  void make_room() {
+    if (used_ * 10 > slots_.size() * 7) grow();
+  }
+
+  void grow() {
+    const auto old = std::exchange(slots_, decltype(slots_)(slots_.size() * 4));
     used_ = 0;
     for (const Slot& slot : old) {
-      if (slot.count != 0) insert(slot, hash(slot.key));
+      if (slot.count != 0) slot_of(slot.key).count = slot.count;
     }
   }
 
-  std::vector<Slot, HugePages<Slot>> slots_{4096};
+  std::vector<Slot, HugePages<Slot>> slots_{size_t{1} << 18};
   size_t used_ = 0;
-  std::array<Slot, 256> batch_;
-  std::array<uint64_t, 256> hashes_;
-  size_t batched_ = 0;
-  boost::unordered_flat_map<std::string, uint64_t> long_words_;
+  boost::unordered_flat_map<std::string, int64_t> long_words_;
 };
 
 bool in_run(uint8_t byte) { return (static_cast<uint8_t>((byte | 0x20) - 'a') < 26) | (byte >= 0x80); }
@@ -160,65 +203,75 @@ void count_runs(int file, off_t begin, off_t end, Counts& counts) {
       }
       carry = mask >> 63;
     }
-    for (size_t i = 0; i < found && offset + edges[i] < end; i += 2) {
-      if (offset + edges[i] >= begin) counts.add(&text[edges[i]], edges[i + 1] - edges[i], 1);
-    }
+    const size_t first = found > 0 && offset + edges[0] < begin ? 2 : 0;
+    while (found > first && offset + edges[found - 2] >= end) found -= 2;
+    counts.add_all(text.data(), std::span(edges).subspan(first, found - first));
     offset += static_cast<off_t>(size);
   }
 }
 
-void add_words_of(std::string_view run, uint64_t count, Counts& words) {
-  size_t start = 0;
-  for (size_t at = 0; at <= run.size();) {
-    if (at < run.size() && static_cast<uint8_t>(run[at]) < 0x80) {
+/// Where the first character that is no letter starts and stops. Both are the run's end if there is none.
+std::pair<size_t, size_t> first_gap(std::string_view run) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(run.data());
+  for (size_t at = 0; at < run.size();) {
+    if (bytes[at] < 0x80) {
       ++at;
       continue;
     }
     int32_t code = 0;
-    const auto* bytes = reinterpret_cast<const uint8_t*>(run.data()) + at;
-    const auto width = std::max<ssize_t>(1, utf8proc_iterate(bytes, static_cast<ssize_t>(run.size() - at), &code));
+    const auto width = std::max<ssize_t>(1, utf8proc_iterate(bytes + at, static_cast<ssize_t>(run.size() - at), &code));
     const utf8proc_category_t category = utf8proc_category(code);
-    if (category < UTF8PROC_CATEGORY_LU || category > UTF8PROC_CATEGORY_LO) {
-      if (at > start) {
-        std::array<char, kInlineBytes> padded{};
-        run.copy(padded.data(), std::min(at - start, kInlineBytes), start);
-        words.add(at - start > kInlineBytes ? &run[start] : padded.data(), at - start, count);
-      }
-      start = at + width;
-    }
+    if (category < UTF8PROC_CATEGORY_LU || category > UTF8PROC_CATEGORY_LO) return {at, at + width};
     at += width;
   }
+  return {run.size(), run.size()};
+}
+
+/// Moves the count of each run that is more than a word to the words in it.
+void cut_runs(Counts& counts) {
+  std::vector<std::pair<std::string, int64_t>> mixed;
+  counts.for_each(0, 1, [&](std::string_view run, int64_t count) {
+    if (first_gap(run).first < run.size()) mixed.emplace_back(run, count);
+  });
+  for (const auto& [run, count] : mixed) {
+    counts.add(run, -count);
+    for (std::string_view rest = run; !rest.empty();) {
+      const auto [start, stop] = first_gap(rest);
+      if (start > 0) counts.add(rest.substr(0, start), count);
+      rest.remove_prefix(stop);
+    }
+  }
+}
+
+template <class Work>
+void in_parallel(int threads, Work work) {
+  std::vector<std::jthread> workers(threads);
+  for (int i = 0; i < threads; ++i) workers[i] = std::jthread(work, i);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   const int file = argc == 4 ? open(argv[1], O_RDONLY) : -1;
-  if (file < 0) {
+  std::FILE* output = file < 0 ? nullptr : std::fopen(argv[3], "w");
+  if (output == nullptr) {
     std::fputs("usage: loop FILE THREADS OUTPUT\n", stderr);
     return 2;
   }
   const off_t size = lseek(file, 0, SEEK_END);
   const int threads = std::stoi(argv[2]);
-  std::vector<Counts> words(threads);
-  {
-    std::vector<std::jthread> workers;
-    workers.reserve(threads);
-    for (int i = 0; i < threads; ++i) {
-      workers.emplace_back([&, i] {
-        Counts runs;
-        count_runs(file, size * i / threads, size * (i + 1) / threads, runs);
-        runs.for_each([&](std::string_view run, uint64_t count) { add_words_of(run, count, words[i]); });
-      });
-    }
-  }
-  for (int i = 1; i < threads; ++i) {
-    words[i].for_each([&](std::string_view word, uint64_t count) { words[0].add(word.data(), word.size(), count); });
-  }
-  std::string text;
-  words[0].for_each([&](std::string_view word, uint64_t count) {
-    text.append(word).append(": ").append(fmt::format_int(count).c_str()).push_back('\n');
+  std::vector<Counts> counts(threads);
+  in_parallel(threads, [&](int i) {
+    count_runs(file, size * i / threads, size * (i + 1) / threads, counts[i]);
+    cut_runs(counts[i]);
   });
-  std::FILE* output = std::fopen(argv[3], "w");
-  return output != nullptr && std::fputs(text.c_str(), output) >= 0 && std::fclose(output) == 0 ? 0 : 1;
+  for (int i = 1; i < threads; ++i) counts[0].merge(counts[i]);
+  in_parallel(threads, [&](int i) {
+    std::string text;
+    counts[0].for_each(i, threads, [&](std::string_view word, int64_t count) {
+      text.append(word).append(": ").append(fmt::format_int(count).c_str()).push_back('\n');
+    });
+    std::fwrite(text.data(), 1, text.size(), output);
+  });
+  return std::ferror(output) == 0 && std::fclose(output) == 0 ? 0 : 1;
 }
