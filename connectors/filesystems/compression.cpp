@@ -1,25 +1,27 @@
 #include <millrace/connectors/filesystems/compression.hpp>
 
-#define ZLIB_CONST
 #include <bzlib.h>
 #include <fmt/core.h>
-#include <zlib.h>
+#include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
 #include <algorithm>
 #include <array>
 #include <new>
+#include <vector>
 
 namespace millrace {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr int kGzipWindow = MAX_WBITS + 16;
-/// zlib and bzip2 count bytes in 32 bits.
+/// ISA-L and bzip2 count bytes in 32 bits.
 constexpr size_t kMaxPiece = size_t{1} << 30;
 
 unsigned piece(size_t size) { return static_cast<unsigned>(std::min(size, kMaxPiece)); }
+
+/// ISA-L does not write to its input, whatever the type says.
+uint8_t* isal_bytes(const char* bytes) { return reinterpret_cast<uint8_t*>(const_cast<char*>(bytes)); }
 
 /// A file of members, one after another.
 class Decompressor : public Conversion {
@@ -65,27 +67,37 @@ class Decompressor : public Conversion {
 
 class Gunzip final : public Decompressor {
  public:
-  Gunzip() : Decompressor("gzip") {
-    if (inflateInit2(&stream_, kGzipWindow) != Z_OK) throw std::bad_alloc();
-  }
-  ~Gunzip() override { inflateEnd(&stream_); }
+  Gunzip() : Decompressor("gzip") {}
 
  private:
-  void start_member() override { inflateReset(&stream_); }
-
-  Progress decompress(std::string_view in, std::span<char> out) override {
-    stream_.next_in = reinterpret_cast<const Bytef*>(in.data());
-    stream_.avail_in = piece(in.size());
-    stream_.next_out = reinterpret_cast<Bytef*>(out.data());
-    stream_.avail_out = piece(out.size());
-    const int status = inflate(&stream_, Z_NO_FLUSH);
-    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
-      fail(stream_.msg != nullptr ? stream_.msg : zError(status));
-    }
-    return {piece(in.size()) - stream_.avail_in, piece(out.size()) - stream_.avail_out, status == Z_STREAM_END};
+  void start_member() override {
+    isal_inflate_init(&state_);
+    state_.crc_flag = ISAL_GZIP_NO_HDR_VER;
+    isal_gzip_header_init(&header_);
+    in_header_ = true;
   }
 
-  z_stream stream_{};
+  Progress decompress(std::string_view in, std::span<char> out) override {
+    state_.next_in = isal_bytes(in.data());
+    state_.avail_in = piece(in.size());
+    state_.next_out = isal_bytes(out.data());
+    state_.avail_out = piece(out.size());
+    // Left to isal_inflate(), a header that comes in pieces would lose its flags.
+    if (in_header_ && !in.empty()) in_header_ = check(isal_read_gzip_header(&state_, &header_)) != ISAL_DECOMP_OK;
+    if (!in_header_) check(isal_inflate(&state_));
+    return {piece(in.size()) - state_.avail_in, piece(out.size()) - state_.avail_out,
+            state_.block_state == ISAL_BLOCK_FINISH};
+  }
+
+  int check(int status) const {
+    if (status == ISAL_INCORRECT_CHECKSUM) fail("bad checksum");
+    if (status < 0) fail(in_header_ ? "bad header" : "bad block");
+    return status;
+  }
+
+  inflate_state state_{};
+  isal_gzip_header header_{};
+  bool in_header_ = false;
 };
 
 class Unzstd final : public Decompressor {
@@ -135,18 +147,20 @@ class Bunzip2 final : public Decompressor {
 // Each of these writes one member and returns its size. `out` is large enough, so only memory can run out.
 
 size_t gzip(std::string_view in, std::span<char> out) {
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  stream.next_in = reinterpret_cast<const Bytef*>(in.data());
-  stream.avail_in = static_cast<unsigned>(in.size());
-  stream.next_out = reinterpret_cast<Bytef*>(out.data());
-  stream.avail_out = static_cast<unsigned>(out.size());
-  const int status = deflate(&stream, Z_FINISH);
-  deflateEnd(&stream);
-  if (status != Z_STREAM_END) throw std::bad_alloc();
-  return stream.total_out;
+  const auto stream = std::make_unique<isal_zstream>();
+  std::vector<uint8_t> workspace(ISAL_DEF_LVL2_DEFAULT);
+  isal_deflate_stateless_init(stream.get());
+  stream->gzip_flag = IGZIP_GZIP;
+  stream->end_of_stream = 1;
+  stream->level = 2;
+  stream->level_buf = workspace.data();
+  stream->level_buf_size = piece(workspace.size());
+  stream->next_in = isal_bytes(in.data());
+  stream->avail_in = piece(in.size());
+  stream->next_out = isal_bytes(out.data());
+  stream->avail_out = static_cast<unsigned>(out.size());
+  if (isal_deflate_stateless(stream.get()) != COMP_OK) throw std::bad_alloc();
+  return stream->total_out;
 }
 
 size_t zstd(std::string_view in, std::span<char> out) {

@@ -186,6 +186,13 @@ TEST_CASE("every member of a compressed file is read") {
   }
 }
 
+TEST_CASE("a gzip header with extra data, a name and a comment may come in pieces") {
+  std::string member = compressed(Compression::gzip, {"one\n"});
+  member[3] = 0x1C;
+  member.insert(10, "\x06\0BC\x02\0xyaccess.log\0a comment\0"s);
+  for (size_t drip = 0; drip < 50; ++drip) CHECK(read_all(member + member, {.drip = drip}) == Lines{"one", "one"});
+}
+
 TEST_CASE("a truncated or corrupt member is an error") {
   for (const Compression compression : kCompressions) {
     const std::string first = compressed(compression, {"one\n"});
