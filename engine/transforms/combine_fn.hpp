@@ -12,6 +12,9 @@ namespace millrace {
 ///   void add(Accumulator& into, const T& value) const;
 ///   void merge(Accumulator& into, const Accumulator& other) const;
 ///   Result extract(const Accumulator& accumulator) const;
+///
+/// One that only collects its values can say `static constexpr bool kKeepsEveryValue = true`, and is then not run
+/// before the exchange, where it would save nothing.
 template <class Fn, class T>
 concept CombineFnOf = requires(const Fn& fn, const T& value, decltype(fn.create()) accumulator) {
   requires Element<decltype(accumulator)>;

@@ -16,12 +16,15 @@ void define_reduction(std::string_view urn, const AnyCollection& input, const An
 AnyCollection grouped_collection(const AnyCollection& input, ElementTypePtr type);
 
 template <class Parts, class Fn>
-Reduction reduction_of(const Fn& fn, bool shrinks = true) {
+Reduction reduction_of(const Fn& fn) {
+  constexpr bool shrinks = !requires { requires Fn::kKeepsEveryValue; };
   return {Parts::read_keys, std::unique_ptr<const Accumulators>(new TypedAccumulators<Parts, Fn>(fn)), shrinks};
 }
 
 template <class V>
 struct Collect {
+  static constexpr bool kKeepsEveryValue = true;
+
   std::vector<V> create() const { return {}; }
   void add(std::vector<V>& values, const V& value) const { values.push_back(value); }
   void merge(std::vector<V>& values, const std::vector<V>& others) const {
@@ -40,7 +43,7 @@ struct GroupByKey {
     detail::check_groupable(input, Coder<K>::deterministic);
     const AnyCollection output = detail::grouped_collection(input, element_type<Grouped>());
     detail::define_reduction(urn::kGroupByKey, input, output,
-                             detail::reduction_of<detail::KeyAndValue<KV<K, V>>>(detail::Collect<V>(), false));
+                             detail::reduction_of<detail::KeyAndValue<KV<K, V>>>(detail::Collect<V>()));
     return PCollection<Grouped>(output);
   }
 };

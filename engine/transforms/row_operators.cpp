@@ -93,6 +93,29 @@ class FilterOperator final : public RowOperator {
   }
 };
 
+class PartitionOperator final : public RowOperator {
+ public:
+  PartitionOperator(NodeContext& context, std::unique_ptr<RowFunction> function)
+      : RowOperator(context, std::move(function)), rows_(context.outputs().size() + 1) {}
+
+ private:
+  void process(const Batch& batch) override {
+    const std::span<Outlet> outlets = context().outputs();
+    parts_.resize(batch.size);
+    for (const uint32_t row : evaluate_all(batch, parts_.data())) parts_[row] = static_cast<uint32_t>(outlets.size());
+    for (std::vector<uint32_t>& rows : rows_) rows.clear();
+    for (uint32_t row = 0; row < batch.size; ++row) rows_[parts_[row]].push_back(row);
+    for (size_t part = 0; part < outlets.size(); ++part) {
+      const std::vector<uint32_t>& rows = rows_[part];
+      if (!rows.empty()) outlets[part].send(outlets[part].select(batch, {rows.data(), rows.size()}));
+    }
+  }
+
+  std::vector<uint32_t> parts_;
+  /// For each output, and last for the rows that were rejected.
+  std::vector<std::vector<uint32_t>> rows_;
+};
+
 class TimestampOperator final : public RowOperator {
  public:
   TimestampOperator(NodeContext& context, std::unique_ptr<RowFunction> function, bool observed)
@@ -156,6 +179,12 @@ Implementation map_rows(RowFunctionMaker maker) {
 Implementation filter_rows(RowFunctionMaker maker) {
   return {.make_operator = [maker = std::move(maker)](
                                NodeContext& context) { return std::make_unique<FilterOperator>(context, maker()); },
+          .windows = WindowUse::ignores};
+}
+
+Implementation partition_rows(RowFunctionMaker maker) {
+  return {.make_operator = [maker = std::move(maker)](
+                               NodeContext& context) { return std::make_unique<PartitionOperator>(context, maker()); },
           .windows = WindowUse::ignores};
 }
 

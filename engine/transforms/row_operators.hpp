@@ -62,6 +62,8 @@ RowFunctionMaker row_function(const std::shared_ptr<const Fn>& fn) {
 Implementation map_rows(RowFunctionMaker maker);
 /// The results are bools that say which rows to keep.
 Implementation filter_rows(RowFunctionMaker maker);
+/// The results are uint32_t indexes of the outputs that the rows go to.
+Implementation partition_rows(RowFunctionMaker maker);
 /// The results are the rows' new timestamps.
 Implementation timestamp_rows(RowFunctionMaker maker, std::optional<EventTimeRule> rule);
 

@@ -35,7 +35,10 @@ using Owned = typename OwnedType<std::decay_t<T>>::type;
 /// Assigns member by member, so that the memory in `slot` is reused.
 template <class T, class From>
 void assign_owned(T& slot, From&& value) {
-  if constexpr (is_kv<T> && is_kv<std::remove_cvref_t<From>>) {
+  if constexpr (is_kv<T> && requires {
+                  value.key;
+                  value.value;
+                }) {
     assign_owned(slot.key, std::forward<From>(value).key);
     assign_owned(slot.value, std::forward<From>(value).value);  // NOLINT(bugprone-use-after-move)
   } else {
