@@ -39,8 +39,8 @@ class Header {
   bool is_spaced() const { return is_spaced_; }
   /// Files that were joined repeat their header.
   bool is_repeated_by(std::string_view record) const {
-    return !line_.empty() && record.ends_with(line_) &&
-           (record.size() == line_.size() || record == "\xEF\xBB\xBF" + line_);
+    if (record.starts_with(kByteOrderMark)) record.remove_prefix(kByteOrderMark.size());
+    return !line_.empty() && record == line_;
   }
 
  private:

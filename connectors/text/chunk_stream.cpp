@@ -6,7 +6,6 @@
 namespace millrace {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr size_t kPage = 4096;
 
 }  // namespace

@@ -49,6 +49,13 @@ class FileWriteSettings {
     return with(&FileWriteOptions::files, std::move(files));
   }
 
+  /// All the settings at once, for a transform that writes through this one.
+  Transform with_write_options(FileWriteOptions options) const {
+    Transform changed = static_cast<const Transform&>(*this);
+    static_cast<FileWriteSettings&>(changed).options_ = std::move(options);
+    return changed;
+  }
+
  protected:
   const FileWriteOptions& write_options() const { return options_; }
 

@@ -33,7 +33,10 @@ class FileSequence : public Split {
         result = ReadResult::waiting;
         return;
       }
-      if (state == RecordReader::State::finished) current_.reset();
+      if (state == RecordReader::State::finished) {
+        current_.reset();
+        in_file(file->reader.path(), [&] { file->decoder->end_file(); });
+      }
       turn.pass();
     };
     file->reader.read(turn.scratch(), claimed, [&](const Chunk& chunk) {
@@ -55,14 +58,15 @@ class FileSequence : public Split {
 
   void start(std::unique_ptr<InputFile> input, const std::string& path, bool is_sequential, uint64_t position = 0) {
     std::unique_ptr<FileDecoder> decoder = plan_.format.make_decoder(path);
-    RecordReader::Options options{
-        .framing = decoder->framing(),
-        .encoding = plan_.options.encoding,
-        .limits = plan_.options.limits,
-        .take_header = [&decoder = *decoder,
-                        path](std::string_view& records) { return take_header(decoder, path, records); },
-        .is_sequential = is_sequential,
-        .resume_at = position};
+    RecordReader::Options options{.framing = decoder->framing(),
+                                  .encoding = plan_.options.encoding,
+                                  .limits = plan_.options.limits,
+                                  .take_header =
+                                      [&decoder = *decoder, path](std::string_view& records) {
+                                        return in_file(path, [&] { return decoder.take_header(records); });
+                                      },
+                                  .is_sequential = is_sequential,
+                                  .resume_at = position};
     current_ = std::make_shared<OpenFile>(std::move(decoder), std::move(input), path, std::move(options));
     if (is_draining_) current_->reader.drain();
   }
@@ -80,9 +84,10 @@ class FileSequence : public Split {
     RecordReader reader;
   };
 
-  static bool take_header(FileDecoder& decoder, const std::string& path, std::string_view& records) {
+  template <class Action>
+  static std::invoke_result_t<Action> in_file(const std::string& path, Action action) {
     try {
-      return decoder.take_header(records);
+      return action();
     } catch (const Error& error) {
       throw IoError(fmt::format("{}: {}", path, error.what()));
     }

@@ -24,6 +24,9 @@ class FileDecoder {
   /// file on disk is 256 KiB or all of it. What it throws fails the job, after the file's name.
   virtual bool take_header(std::string_view& /*records*/) { return true; }
 
+  /// The file has no more chunks, though its last may be yet to decode. What this throws fails the job likewise.
+  virtual void end_file() const {}
+
   /// Emits to context.output(), and flushes it. `records` holds strings: consecutive records of one chunk, without
   /// their terminators, checked for length and UTF-8. Its origin names the place of each. Lanes call this concurrently.
   virtual void decode(const Batch& records, NodeContext& context) const { context.output().send(records); }

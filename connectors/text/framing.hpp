@@ -10,6 +10,8 @@
 
 namespace millrace {
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 /// How a file's bytes divide into records. Thread-safe. kPadding readable bytes follow all bytes that it is given.
 class Framing {
  public:

@@ -4,10 +4,13 @@
 #include <millrace/engine/schema/moment.hpp>
 #include <millrace/windowing/time.hpp>
 
+#include <boost/describe/enum.hpp>
+
 namespace millrace {
 
 /// How to read 01/02/2024.
 enum class DateOrder : uint8_t { unknown, day_first, month_first };
+BOOST_DESCRIBE_ENUM(DateOrder, unknown, day_first, month_first)
 
 /// Reads a date, then perhaps a time, then perhaps an offset; without one the time is UTC. The date may be 2024-01-31,
 /// 2024/1/31, 20240131, 31.01.2024, 31/01/2024, 1/31/2024, 31 Jan 2024 or January 31, 2024. Throws BadRecord, also for

@@ -58,6 +58,13 @@ RowFunctionMaker row_function(const std::shared_ptr<const Fn>& fn) {
           }};
 }
 
+/// For a RowFunction of one's own, which each lane makes from the same settings.
+template <class Function, class Settings>
+RowFunctionMaker row_function_of(const std::shared_ptr<Settings>& settings) {
+  return {settings,
+          [](const void* erased) -> RowFunction* { return new Function(*static_cast<const Settings*>(erased)); }};
+}
+
 /// The results are the output.
 Implementation map_rows(RowFunctionMaker maker);
 /// The results are bools that say which rows to keep.
