@@ -3,6 +3,7 @@
 #include <millrace/engine/base/arena.hpp>
 #include <millrace/engine/base/large_vector.hpp>
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -68,11 +69,11 @@ struct Key {
     std::memcpy(&word, at, sizeof word);
     return word;
   }
-  static uint64_t mix(uint64_t a, uint64_t b) {
-    const __uint128_t product = static_cast<__uint128_t>(a ^ 0xC3A5'F9C8'5C97'CB31) * (b ^ 0x9AE1'6AFB'2F90'404F);
-    return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
-  }
-  static uint32_t finish(uint64_t mixed) { return static_cast<uint32_t>((mixed * 0x9E37'79B9'7F4A'7C15) >> 32); }
+  static constexpr std::array<uint64_t, 3> kFactors{0xC3A5'F9C8'5C97'CB31, 0x9AE1'6AFB'2F90'404F,
+                                                    0x9E37'79B9'7F4A'7C15};
+  static uint64_t stir(uint64_t word, uint64_t factor) { return (word * factor) ^ ((word * factor) >> 32); }
+  static uint64_t mix(uint64_t a, uint64_t b) { return stir(stir(b, kFactors[0]) ^ a, kFactors[1]); }
+  static uint32_t finish(uint64_t mixed) { return static_cast<uint32_t>((mixed * kFactors[2]) >> 32); }
 };
 
 /// The keys of some rows, each with its hash.
@@ -113,7 +114,6 @@ class KeyColumn {
 
   LargeVector<Key> keys_;
   LargeVector<uint32_t> hashes_;
-  LargeVector<uint32_t> long_rows_;
   StringArena arena_;
   Encoder scratch_;
 };

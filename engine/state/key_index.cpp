@@ -1,5 +1,6 @@
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/state/key_index.hpp>
+#include <millrace/engine/state/key_kernels.hpp>
 
 #include <algorithm>
 #include <array>
@@ -8,13 +9,11 @@ namespace millrace {
 
 namespace {
 
-constexpr size_t kChunk = 512;
 constexpr size_t kFewestSlots = 8;
 constexpr size_t kMostSlots = size_t{1} << 31;
 constexpr size_t kPrefetchDistance = 16;
 /// Slots that are looked at together.
 constexpr size_t kWindow = 4;
-constexpr size_t kCachedSlots = size_t{1} << 16;
 
 /// The id + 1 in that one of kWindow slots which has the right hash bits, or 0.
 uint32_t likely_entry(const uint32_t* slots, uint32_t hash, uint32_t mask) {
@@ -30,7 +29,7 @@ uint32_t likely_entry(const uint32_t* slots, uint32_t hash, uint32_t mask) {
 }
 
 /// Of two long keys of equal length.
-bool same_bytes(const Key& a, const Key& b) {
+inline bool same_bytes(const Key& a, const Key& b) {
   const std::string_view x = a.bytes();
   const char* y = b.bytes().data();
   if (x.size() > 32) return std::memcmp(x.data(), y, x.size()) == 0;
@@ -47,14 +46,14 @@ KeyIndex::KeyIndex(const KeyIndex& other)
 
 void KeyIndex::insert(KeySpan keys, Selection rows, uint32_t* ids) {
   if (slots_.empty()) rehash(kFewestSlots);
-  for (size_t first = 0; first < rows.size; first += kChunk) {
-    const size_t count = std::min(kChunk, rows.size - first);
+  for (size_t first = 0; first < rows.size; first += kKeyChunk) {
+    const size_t count = std::min(kKeyChunk, rows.size - first);
     if (rows.list == nullptr) {
       insert_contiguous(keys.keys + first, keys.hashes + first, count, ids + first);
       continue;
     }
-    std::array<Key, kChunk> gathered;     // NOLINT(cppcoreguidelines-pro-type-member-init)
-    std::array<uint32_t, kChunk> hashes;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    std::array<Key, kKeyChunk> gathered;     // NOLINT(cppcoreguidelines-pro-type-member-init)
+    std::array<uint32_t, kKeyChunk> hashes;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     for (size_t i = 0; i < count; ++i) {
       gathered[i] = keys.keys[rows.list[first + i]];
       hashes[i] = keys.hashes[rows.list[first + i]];
@@ -63,32 +62,44 @@ void KeyIndex::insert(KeySpan keys, Selection rows, uint32_t* ids) {
   }
 }
 
-// Short passes without branches, so that the loads of many keys are in flight at once. They settle nearly every short
-// key that is known already.
 void KeyIndex::insert_contiguous(const Key* keys, const uint32_t* hashes, size_t count, uint32_t* ids) {
   const uint32_t* slots = slots_.data();
   const Key* known = keys_.data();
   const uint32_t mask = mask_;
+
+  // Most keys are short and sit in their home slot: the hot ones above all, for having come first.
+  ChunkRows away;
+  key_kernels().front().find_at_home({slots, mask, known}, {keys, hashes}, count, ids, away);
+
+  // Nearly all others that are known sit in the next few slots, or are long. These passes have no branches either.
   const auto last_window = static_cast<uint32_t>(slots_.size() - kWindow);
-  const auto last = static_cast<uint32_t>(id_limit());
-  if (mask > kCachedSlots) {
-    for (size_t i = 0; i < count; ++i) __builtin_prefetch(slots + (hashes[i] & mask));
+  const auto last_entry = static_cast<uint32_t>(id_limit());
+  for (const size_t i : away) {
+    const uint32_t entry =
+        std::min(likely_entry(slots + std::min(hashes[i] & mask, last_window), hashes[i], mask), last_entry);
+    __builtin_prefetch(known + entry);
+    ids[i] = entry - 1;
   }
-  for (size_t i = 0; i < count; ++i) {
-    ids[i] = std::min(likely_entry(slots + std::min(hashes[i] & mask, last_window), hashes[i], mask), last);
-    __builtin_prefetch(known + ids[i]);
+  ChunkRows long_ones;
+  ChunkRows unknown;
+  size_t long_count = 0;
+  size_t unknown_count = 0;
+  for (const size_t i : away) {
+    const Key& candidate = known[ids[i] + 1];
+    const auto is_long = static_cast<size_t>(candidate.high == keys[i].high) & static_cast<size_t>(candidate.is_long());
+    const uintptr_t bytes = is_long != 0 ? candidate.low : reinterpret_cast<uintptr_t>(&candidate);
+    __builtin_prefetch(reinterpret_cast<const void*>(bytes));  // NOLINT(performance-no-int-to-ptr)
+    long_ones.rows[long_count] = unknown.rows[unknown_count] = static_cast<uint16_t>(i);
+    long_count += is_long;
+    unknown_count += (is_long | static_cast<size_t>(candidate.same_words(keys[i]))) ^ 1;
   }
-  std::array<uint16_t, kChunk> unsettled;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  size_t unsettled_count = 0;
-  for (size_t i = 0; i < count; ++i) {
-    unsettled[unsettled_count] = static_cast<uint16_t>(i);
-    unsettled_count += known[ids[i]--].same_words(keys[i]) ? 0 : 1;
+  long_ones.size = long_count;
+  unknown.size = unknown_count;
+  for (const size_t i : long_ones) {
+    if (!same_bytes(key(ids[i]), keys[i])) unknown.add(i);
   }
-  for (size_t n = 0; n < unsettled_count; ++n) {
-    const size_t i = unsettled[n];
-    const size_t slot = slot_of(keys[i], hashes[i]);
-    ids[i] = slots_[slot] != 0 ? (slots_[slot] & mask_) - 1 : add(keys[i], hashes[i], slot);
-  }
+
+  for (const size_t i : unknown) ids[i] = insert(keys[i], hashes[i]);
 }
 
 inline size_t KeyIndex::slot_of(const Key& key, uint32_t hash) const {

@@ -55,6 +55,14 @@ struct OnlyValue {
   Argument<T, false> argument;
 };
 
+/// Arrays up to this size are taken to be in the processor's cache.
+inline constexpr size_t kCachedBytes = size_t{32} << 10;
+
+inline void prefetch_cells(const void* cells, size_t cell_size, const uint32_t* ids, size_t count) {
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) __builtin_prefetch(static_cast<const char*>(cells) + (ids[i] * cell_size), 1);
+}
+
 template <class Parts, class Fn>
 class TypedAccumulators final : public Accumulators {
   using In = typename Parts::Input;
@@ -81,6 +89,7 @@ class TypedAccumulators final : public Accumulators {
   void add(const Batch& batch, Selection rows, const uint32_t* ids) override {
     const Slot<In>* values = batch.values<In>();
     Cell* cells = cells_.data();
+    if (cells_.size() * sizeof(Cell) > kCachedBytes) prefetch_cells(cells, sizeof(Cell), ids, rows.size);
     for (size_t i = 0; i < rows.size; ++i) fn_.add(cells[ids[i]].value, parts_.value(values[rows[i]]));
   }
   void add_to(uint32_t id, const Batch& batch, Selection rows) override {

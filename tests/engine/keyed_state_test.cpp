@@ -1,4 +1,5 @@
 #include <millrace/engine/state/key_index.hpp>
+#include <millrace/engine/state/key_kernels.hpp>
 #include <millrace/engine/state/single_pane_group.hpp>
 
 #include "support/collect.hpp"
@@ -47,6 +48,45 @@ TEST_CASE("the key index agrees with a std::map through inserts and erasures") {
     REQUIRE(index.size() == reference.size());
   }
   CHECK(disagreements == 0);
+}
+
+TEST_CASE("the key kernels of every instruction set agree with the plain code") {
+  std::mt19937 random(4);
+  mr::StringArena arena;
+  std::vector<std::string_view> strings(mr::kKeyChunk - 3);
+  for (std::string_view& text : strings) text = arena.store(random_key(random));
+  // Each short key goes into its home slot, if that is free.
+  std::vector<uint32_t> slots(1024);
+  const auto mask = static_cast<uint32_t>(slots.size() - 1);
+  std::vector<mr::Key> known{{0, ~uint64_t{0}}};
+  std::vector<mr::Key> plain_keys;
+  std::vector<uint32_t> plain_hashes;
+  for (const std::string_view text : strings) {
+    const uint32_t hash = plain_hashes.emplace_back(plain_keys.emplace_back(mr::Key::of(text)).hash());
+    if (plain_keys.back().is_long() || slots[hash & mask] != 0) continue;
+    slots[hash & mask] = (hash & ~mask) | static_cast<uint32_t>(known.size());
+    known.push_back(plain_keys.back());
+  }
+
+  for (const mr::KeyKernels& kernels : mr::key_kernels()) {
+    std::vector<mr::Key> keys(strings.size());
+    std::vector<uint32_t> hashes(strings.size());
+    std::vector<uint32_t> ids(strings.size());
+    mr::ChunkRows unpacked;
+    mr::ChunkRows away;
+    kernels.pack(strings.data(), strings.size(), keys.data(), hashes.data(), unpacked);
+    kernels.find_at_home({slots.data(), mask, known.data()}, {plain_keys.data(), plain_hashes.data()}, strings.size(),
+                         ids.data(), away);
+    size_t wrong = 0;
+    for (size_t i = 0; i < strings.size(); ++i) {
+      if (std::count(unpacked.begin(), unpacked.end(), i) == 0)
+        wrong += keys[i] == plain_keys[i] && hashes[i] == plain_hashes[i] ? 0 : 1;
+      if (std::count(away.begin(), away.end(), i) == 0) wrong += known.at(ids[i] + 1) == plain_keys[i] ? 0 : 1;
+    }
+    CHECK(wrong == 0);
+    CHECK(unpacked.size < strings.size() * 3 / 4);
+    CHECK(away.size < strings.size() * 3 / 4);
+  }
 }
 
 TEST_CASE("keys that follow a pattern still spread evenly over the key groups") {
