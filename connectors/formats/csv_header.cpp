@@ -35,6 +35,19 @@ std::string missing_column(const Layout::Member& member, const std::vector<std::
          did_you_mean(member.name, names);
 }
 
+bool has_spaces_after_separators(const std::vector<Cell>& cells) {
+  const auto is_spaced = [](const Cell& cell) { return !cell.is_quoted && cell.text.starts_with(' '); };
+  return std::any_of(cells.begin() + 1, cells.end(), is_spaced) &&
+         std::all_of(cells.begin() + 1, cells.end(),
+                     [&](const Cell& cell) { return cell.is_quoted || is_spaced(cell); });
+}
+
+bool has_needless_quotes(const std::vector<Cell>& cells, char separator) {
+  const auto is_plain = [&](const Cell& cell) { return !needs_quotes(cell.text, separator) && !is_formula(cell.text); };
+  return std::all_of(cells.begin(), cells.end(), [](const Cell& cell) { return cell.is_quoted; }) &&
+         std::any_of(cells.begin(), cells.end(), is_plain);
+}
+
 /// Settles on the one value that is ever shown to it, if there is only one.
 template <class T>
 class Evidence {
@@ -103,10 +116,8 @@ bool Header::try_line(std::string_view line) {
     const std::vector<Cell>& cells = splitter_.cells();
     style_.separator = separator;
     cell_count_ = count;
-    is_spaced_ = count > 1 && line.find(std::string{separator, ' '}) != std::string_view::npos &&
-                 std::all_of(cells.begin() + 1, cells.end(),
-                             [](const Cell& cell) { return cell.is_quoted || cell.text.starts_with(' '); }) &&
-                 std::any_of(cells.begin() + 1, cells.end(), [](const Cell& cell) { return !cell.is_quoted; });
+    is_spaced_ = has_spaces_after_separators(cells);
+    quotes_all_ = has_needless_quotes(cells, separator);
     if (count > 1) line_ = line;
     return true;
   }

@@ -37,6 +37,8 @@ class Header {
   size_t cell_count() const { return cell_count_; }
   /// The header has a space after each separator, so such spaces are no part of any cell.
   bool is_spaced() const { return is_spaced_; }
+  /// The header quotes even names that need no quotes, so those around an empty cell do not tell it from null.
+  bool quotes_all() const { return quotes_all_; }
   /// Files that were joined repeat their header.
   bool is_repeated_by(std::string_view record) const {
     if (record.starts_with(kByteOrderMark)) record.remove_prefix(kByteOrderMark.size());
@@ -57,6 +59,7 @@ class Header {
   NumberStyle style_;
   size_t cell_count_ = 0;
   bool is_spaced_ = false;
+  bool quotes_all_ = false;
   std::string line_;
 
   size_t title_lines_ = 0;

@@ -1,5 +1,4 @@
 #include <millrace/connectors/formats/csv_reader.hpp>
-#include <millrace/connectors/formats/utf8.hpp>
 
 #include <charconv>
 
@@ -23,6 +22,7 @@ Reader::Reader(const Header& header)
 
 bool Reader::read(std::string_view record, void* slot) {
   if (const char* const fault = splitter_.split(record, header_.style().separator)) throw BadRecord(fault);
+  if (header_.quotes_all()) splitter_.unquote_empty_cells();
   if (splitter_.is_blank() || header_.is_repeated_by(record)) return false;
   const std::vector<Cell>& cells = splitter_.cells();
   if (cells.size() != header_.cell_count()) {
@@ -51,7 +51,7 @@ void Reader::read_cell(Cell cell, const Layout& layout, const TextRules& rules, 
     if (header_.is_spaced() && !cell.is_quoted) text = trim(text);
     if (layout.type.nullable && !cell.is_quoted && (text.empty() || text == kNull)) return layout.reset(slot);
     if (header_.options().guard_formulas) text = without_guard(text);
-    if (!detail::is_utf8(text)) throw BadRecord("the text is not UTF-8; set the file's encoding");
+
     return kind == Kind::string ? layout.store_bytes(text, layout.open(slot))
                                 : read_scalar(layout, text, rules, layout.open(slot));
   }

@@ -197,6 +197,10 @@ bool Splitter::is_blank() const {
                      [](const Cell& cell) { return !cell.is_quoted && trim(cell.text).empty(); });
 }
 
+void Splitter::unquote_empty_cells() {
+  for (Cell& cell : cells_) cell.is_quoted = cell.is_quoted && !cell.text.empty();
+}
+
 bool is_formula(std::string_view text) {
   while (text.starts_with('\'') || text.starts_with(' ')) text.remove_prefix(1);
   if (text.empty()) return false;

@@ -2,6 +2,7 @@
 
 #include <millrace/connectors/formats/csv_options.hpp>
 #include <millrace/connectors/text/framing.hpp>
+#include <millrace/engine/schema/byte_search.hpp>
 
 #include <vector>
 
@@ -32,6 +33,7 @@ class Splitter {
   const std::vector<Cell>& cells() const { return cells_; }
   /// Whether the cells hold nothing but spaces, as in a spreadsheet's empty row.
   bool is_blank() const;
+  void unquote_empty_cells();
 
  private:
   std::string_view without_doubled_quotes(std::string_view text, size_t record_size);
@@ -45,6 +47,15 @@ inline std::string_view trim(std::string_view text) {
   while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
   while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
   return text;
+}
+
+/// Every usual separator is quoted, not only ours: a reader, or a spreadsheet, may be expecting another.
+inline bool needs_quotes(std::string_view text, char separator) {
+  const auto special = [separator](uint64_t bytes) {
+    return word::below(bytes, ' ') | word::equal(bytes, '"') | word::equal(bytes, ',') | word::equal(bytes, ';') |
+           word::equal(bytes, '|') | word::equal(bytes, separator);
+  };
+  return text.empty() || text.front() == ' ' || text == kNull || word::any(text, special);
 }
 
 /// Whether a spreadsheet would take `text` for a formula, were the apostrophes and spaces at its start not there.

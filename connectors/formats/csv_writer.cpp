@@ -6,15 +6,6 @@
 namespace millrace::csv {
 namespace {
 
-/// Every usual separator is quoted, not only ours: a reader, or a spreadsheet, may be expecting another.
-bool needs_quotes(std::string_view text, char separator) {
-  const auto special = [separator](uint64_t bytes) {
-    return word::below(bytes, ' ') | word::equal(bytes, '"') | word::equal(bytes, ',') | word::equal(bytes, ';') |
-           word::equal(bytes, '|') | word::equal(bytes, separator);
-  };
-  return text.empty() || text.front() == ' ' || text == kNull || word::any(text, special);
-}
-
 void write_quoted(std::string_view text, bool guarded, Encoder& out) {
   out.raw(guarded ? "\"'" : "\"");
   for (size_t quote = text.find('"'); quote != std::string_view::npos; quote = text.find('"')) {

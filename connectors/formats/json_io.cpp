@@ -21,6 +21,8 @@ class JsonDecoder final : public FileDecoder {
         if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
         if (line.find_first_not_of(" \t") == std::string_view::npos) return false;
       }
+      if (line == "[" || line == "{")
+        throw BadRecord("this is JSON spread over lines; JSON Lines has a whole value on each line");
       reader.read_padded(line, *json_.target.layout, slot);
       return true;
     });

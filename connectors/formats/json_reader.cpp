@@ -233,6 +233,13 @@ class JsonReader::Parser {
       if (value.get_int64().get(count) == simdjson::SUCCESS && layout.store_count(count, content)) return;
     }
     const char first = first_byte(value);
+    if (first == 'n' && literal(value) == "null") throw BadRecord("it is null, and is not optional");
+    if (kind == Kind::float64 || kind == Kind::float32) {
+      // The other three are not JSON, but Python writes them.
+      const std::string_view token = trim_end(value.raw_json_token());
+      if (is_number(token) || token == "NaN" || token == "Infinity" || token == "-Infinity")
+        return read_scalar(layout, token, rules_, content);
+    }
     const bool suits = kind == Kind::boolean
                            ? first == 't' || first == 'f'
                            : (is_digit(first) || first == '-') && kind != Kind::bytes && kind != Kind::time;

@@ -4,6 +4,7 @@
 
 #include <millrace/connectors/formats/csv_io.hpp>
 #include <millrace/connectors/formats/json_io.hpp>
+#include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/options/main.hpp>
 
 #include <optional>
@@ -42,8 +43,8 @@ struct Options {
   }
 
   bool reads_json() const {
-    return input_format ? *input_format == Format::jsonl
-                        : input_file.find("json", input_file.rfind('/') + 1) != std::string::npos;
+    const std::string name = mr::fold_name(input_file.substr(input_file.rfind('/') + 1));
+    return input_format ? *input_format == Format::jsonl : name.find("json") != std::string::npos;
   }
 };
 BOOST_DESCRIBE_STRUCT(Options, (), (input_file, input_format, encoding, date_order, output_file, output_format))

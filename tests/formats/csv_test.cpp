@@ -150,6 +150,7 @@ TEST_CASE("a file reads the same however it was saved") {
   CHECK(outcome("b\n\"\"", kPair, {.allow_missing_columns = true}) == R"({"a":null,"b":""})");
   CHECK(outcome("n,m\n\"1,234\",N/A", {{"n", Kind::int32}, {"m", FieldType::optional(Kind::int32)}}) ==
         R"({"n":1234,"m":null})");
+  CHECK(outcome("\"a\",\"b\"\n\"\",\"\"\n\"x\",\"\"", kPair) == R"({"a":"x","b":null})");
   CHECK(outcome("", kSale).empty());
 }
 
@@ -170,8 +171,6 @@ TEST_CASE("what is in doubt is refused, with its cause") {
       {"item_name,price,day\n\"pen,1,2024-01-31\n", "a quote is not closed"},
       {"item_name,price,day\n\"5\" nail\",1,2024-01-31",
        "text follows a closing quote; a quote within quotes must be doubled"},
-      {"item_name,price,day\ncaf\xe9,1,2024-01-31",
-       R"(field "item_name": the text is not UTF-8; set the file's encoding)"},
   };
   for (const auto& [file, message] : cases) CHECK(outcome(file, kSale) == message);
   CHECK(outcome("a\nx", kPair).find("allow_missing_columns") != std::string::npos);

@@ -55,6 +55,7 @@ TEST_CASE("integers above 2^53 are exact, and doubles keep every digit") {
         "12345678901234567890.123456789012345670");
   CHECK(json_text(0.1 + 0.2) == "0.30000000000000004");
   CHECK(parse_json<double>("5e-324") == 5e-324);
+  CHECK(parse_json<double>("-Infinity") == -INFINITY);
   CHECK(std::isnan(parse_json<double>(json_text(NAN))));
   CHECK(refusal<int64_t>("9223372036854775808") ==
         "\"9223372036854775808\" is not between -9223372036854775808 and 9223372036854775807");
@@ -68,7 +69,7 @@ TEST_CASE("a refusal names the field and the cause") {
   CHECK(refusal<Envelope>(R"({"id":1,"body":0,"path":[{"x":1,"y":2},{"x":1,"y":"b"}]})") ==
         R"(field "path[1].y": "b" is not an integer)");
   CHECK(refusal<Point>(R"({"x":1,"Y":2})") == R"(field "y": it is missing, and is not optional; did you mean "Y"?)");
-  CHECK(refusal<Point>(R"({"x":1,"y":null})") == R"(field "y": "null" is not of type int32)");
+  CHECK(refusal<Point>(R"({"x":1,"y":null})") == R"(field "y": it is null, and is not optional)");
   CHECK(refusal<Point>(R"({"x":1,"y":[]})") == R"(field "y": expected int32, found an array)");
   CHECK(refusal<Point>(R"({"x":1,"y":2,"x":3})") == R"(field "x": it appears twice)");
   CHECK(refusal<Point>(R"({"x":1,"y":2}{"x":1,"y":2})") == "not valid JSON: it has text after its end");
