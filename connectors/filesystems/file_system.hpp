@@ -58,6 +58,8 @@ class OutputFile {
   virtual ~OutputFile() = default;
 
   virtual void write(std::string_view bytes) = 0;
+  /// A hint that sync() will come: the disk can work while the caller does.
+  virtual void start_sync() {}
   virtual void sync() = 0;
 };
 

@@ -9,6 +9,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -102,7 +103,6 @@ class LocalOutput final : public OutputFile {
   LocalOutput(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
 
   void write(std::string_view bytes) override {
-    since_writeback_ += bytes.size();
     while (!bytes.empty()) {
       const ssize_t count = uninterrupted([&] { return ::write(descriptor_.get(), bytes.data(), bytes.size()); });
       if (count >= 0) {
@@ -113,23 +113,17 @@ class LocalOutput final : public OutputFile {
         throw_errno("write", path_);
       }
     }
-    if (since_writeback_ >= kWritebackSize) {
-      // Only a hint: the disk works while the job does, which leaves sync() little to wait for.
-      ::sync_file_range(descriptor_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
-      since_writeback_ = 0;
-    }
   }
+
+  void start_sync() override { ::sync_file_range(descriptor_.get(), 0, 0, SYNC_FILE_RANGE_WRITE); }
 
   void sync() override {
     if (::fdatasync(descriptor_.get()) != 0) throw_errno("write", path_);
   }
 
  private:
-  static constexpr size_t kWritebackSize = size_t{8} << 20;
-
   Descriptor descriptor_;
   std::string path_;
-  size_t since_writeback_ = 0;
 };
 
 class LocalFileSystem final : public FileSystem {
@@ -211,6 +205,17 @@ std::unique_ptr<InputFile> standard_input() {
 std::unique_ptr<OutputFile> standard_output() {
   const std::string name = "standard output";
   return std::make_unique<LocalOutput>(duplicate(STDOUT_FILENO, name), name);
+}
+
+ScratchFile make_scratch_file() {
+  const char* chosen = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe)
+  const std::string directory = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  const std::string name = "a temporary file in " + directory;
+  std::string path = directory + "/millrace-XXXXXX";
+  const Descriptor file(::mkostemp(path.data(), O_CLOEXEC));
+  if (file.get() < 0 || ::unlink(path.c_str()) != 0) throw_errno("create", name);
+  return {std::make_unique<LocalOutput>(duplicate(file.get(), name), name),
+          std::make_unique<LocalInput>(duplicate(file.get(), name), name)};
 }
 
 void throw_errno(std::string_view action, const std::string& path) {

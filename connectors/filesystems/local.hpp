@@ -15,6 +15,13 @@ std::shared_ptr<FileSystem> local_file_system();
 std::unique_ptr<InputFile> standard_input();
 std::unique_ptr<OutputFile> standard_output();
 
+/// Both ends of a file that has no name, in $TMPDIR or /tmp. It is gone when they are.
+struct ScratchFile {
+  std::unique_ptr<OutputFile> writer;
+  std::unique_ptr<InputFile> reader;
+};
+ScratchFile make_scratch_file();
+
 /// Throws the IoError "cannot ACTION PATH: CAUSE" for the current errno.
 [[noreturn]] void throw_errno(std::string_view action, const std::string& path);
 

@@ -17,7 +17,6 @@ StagedFile::StagedFile(FileSystem& files, const std::string& directory, std::str
 }
 
 StagedFile::~StagedFile() {
-  close();
   try {
     if (!path_.empty()) files_.remove(path_);
   } catch (const IoError&) {  // NOLINT(bugprone-empty-catch): the failure that led here is the one to report.
@@ -27,8 +26,7 @@ StagedFile::~StagedFile() {
 template <class Action>
 void StagedFile::with_file(Action action) {
   try {
-    if (!file_) file_ = files_.append(path_);
-    action(*file_);
+    action(*files_.append(path_));
   } catch (const IoError& error) {
     std::string text = error.what();
     if (const size_t at = text.find(path_); at != std::string::npos) text.replace(at, path_.size(), label_);
@@ -38,11 +36,18 @@ void StagedFile::with_file(Action action) {
 
 void StagedFile::write(std::string_view bytes) {
   with_file([&](OutputFile& file) { file.write(bytes); });
+  constexpr size_t kWorthSyncing = size_t{8} << 20;
+  unsynced_ += bytes.size();
+  if (unsynced_ >= kWorthSyncing) start_sync();
+}
+
+void StagedFile::start_sync() {
+  with_file([](OutputFile& file) { file.start_sync(); });
+  unsynced_ = 0;
 }
 
 void StagedFile::sync() {
   with_file([](OutputFile& file) { file.sync(); });
-  close();
 }
 
 void StagedFile::publish(const std::string& path) {

@@ -9,7 +9,8 @@
 namespace millrace {
 
 /// A file that is written under a hidden name and then put in place in one step. If it never is, it is removed.
-/// Borrows the file system. Used by one thread at a time.
+/// It holds no descriptor between calls, so a job may have any number. Borrows the file system. Used by one thread at a
+/// time.
 class StagedFile {
  public:
   /// Errors speak of `label`, since the hidden name means nothing to the user.
@@ -19,9 +20,9 @@ class StagedFile {
   ~StagedFile();
 
   void write(std::string_view bytes);
-  /// Gives up its descriptor until the next write.
-  void close() { file_.reset(); }
-  /// Makes the contents durable, and closes.
+  /// Starting many syncs before waiting for any is far quicker than one after another.
+  void start_sync();
+  /// Makes the contents durable.
   void sync();
   /// `path` is in the same directory, which the caller syncs.
   void publish(const std::string& path);
@@ -34,7 +35,7 @@ class StagedFile {
   /// Empty once published.
   std::string path_;
   std::string label_;
-  std::unique_ptr<OutputFile> file_;
+  size_t unsynced_ = 0;
 };
 
 }  // namespace millrace

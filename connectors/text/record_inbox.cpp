@@ -5,21 +5,55 @@
 #include <utility>
 
 namespace millrace {
+namespace {
+
+constexpr size_t kMaxInMemory = size_t{24} << 20;
+constexpr size_t kReadBackSize = size_t{1} << 20;
+
+}  // namespace
 
 struct RecordInbox::Entry {
   Ticket ticket;
   Window window;
   size_t shard;
   bool is_early;
-  const Encoder* bytes;
+  const PerLane* lane;
   size_t begin;
   size_t end;
 
   auto place() const { return std::tie(window, ticket, shard, is_early); }
 };
 
+/// Entries point into the bytes that were spilled, followed by those in memory.
 struct alignas(64) RecordInbox::PerLane {
+  size_t size() const { return spilled + bytes.size(); }
+
+  /// A step ends when the inbox is full, but a task cannot: one element may fan out into any amount.
+  void spill_if_full() {
+    if (bytes.size() < kMaxInMemory) return;
+    if (spilled == 0) spill = make_scratch_file();
+    spill.writer->write(bytes.view());
+    spilled += bytes.size();
+    bytes.clear();
+  }
+
+  /// The start of the range, or all of it if it is in memory.
+  std::string_view read(size_t begin, size_t end, std::string& buffer) const {
+    if (begin >= spilled) return bytes.view().substr(begin - spilled, end - begin);
+    buffer.resize(std::min({end, spilled, begin + kReadBackSize}) - begin);
+    if (spill.reader->read_at(begin, buffer) < buffer.size()) throw IoError("a temporary file was truncated");
+    return buffer;
+  }
+
+  void clear() {
+    bytes.clear();
+    spill = {};
+    spilled = 0;
+  }
+
   Encoder bytes;
+  ScratchFile spill;
+  size_t spilled = 0;
   std::vector<Entry> entries;
 };
 
@@ -36,7 +70,7 @@ class RecordInbox::Inlet final : public Operator {
   using Filed = std::pair<Window, bool>;
 
   void process(const Batch& batch) override {
-    const size_t held = lane_.bytes.size() + lane_.entries.size() * sizeof(Entry);
+    const size_t held = lane_.size() + lane_.entries.size() * sizeof(Entry);
     const bool is_uniform = options_.filing == Filing::none || (batch.windows.is_uniform() && batch.panes.is_uniform());
     for (size_t begin = 0, end = 0; begin < batch.size; begin = end) {
       const Filed filed = file(batch, begin);
@@ -45,7 +79,7 @@ class RecordInbox::Inlet final : public Operator {
       if (options_.expiring && !admit(batch, begin, end)) continue;
       deal(batch, begin, end, filed);
     }
-    context().add_backlog(lane_.bytes.size() + lane_.entries.size() * sizeof(Entry) - held);
+    context().add_backlog(lane_.size() + lane_.entries.size() * sizeof(Entry) - held);
   }
 
   /// A row's window, and whether it is from an early pane.
@@ -72,10 +106,11 @@ class RecordInbox::Inlet final : public Operator {
   void deal(const Batch& batch, size_t begin, size_t end, const Filed& filed) {
     for (size_t slices = std::min(options_.shards, end - begin); slices > 0; --slices) {
       const size_t slice_end = begin + (end - begin) / slices;
-      Entry entry{context().lane().ticket, filed.first, next_shard_, filed.second, &lane_.bytes, lane_.bytes.size(), 0};
+      Entry entry{context().lane().ticket, filed.first, next_shard_, filed.second, &lane_, lane_.size(), 0};
       format_.append(batch, std::exchange(begin, slice_end), slice_end, lane_.bytes);
       if (lane_.entries.empty() || lane_.entries.back().place() != entry.place()) lane_.entries.push_back(entry);
-      lane_.entries.back().end = lane_.bytes.size();
+      lane_.entries.back().end = lane_.size();
+      lane_.spill_if_full();
       next_shard_ = (next_shard_ + 1) % options_.shards;
     }
   }
@@ -104,11 +139,15 @@ void RecordInbox::take(FunctionRef<void(const Run&)> visit) {
   std::stable_sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
     return std::tie(a.window, a.ticket) < std::tie(b.window, b.ticket);
   });
+  std::string buffer;
   for (const Entry& entry : entries) {
-    visit(
-        {entry.window, entry.shard, entry.is_early, entry.bytes->view().substr(entry.begin, entry.end - entry.begin)});
+    for (size_t at = entry.begin; at < entry.end;) {
+      const std::string_view bytes = entry.lane->read(at, entry.end, buffer);
+      visit({entry.window, entry.shard, entry.is_early, bytes});
+      at += bytes.size();
+    }
   }
-  for (PerLane& lane : lanes_) lane.bytes.clear();
+  for (PerLane& lane : lanes_) lane.clear();
 }
 
 }  // namespace millrace

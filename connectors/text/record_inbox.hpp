@@ -22,7 +22,7 @@ class RecordInbox {
     std::optional<WindowingStrategy> expiring;
   };
 
-  /// Consecutive records of one window and shard.
+  /// The next bytes of one window and shard. A record may go on in the run that follows.
   struct Run {
     Window window;
     size_t shard;

@@ -20,7 +20,8 @@ class RecordReader::Head final : public ByteStream {
       const std::optional<size_t> count = file_.read(more);
       if (!count) return std::nullopt;
       has_ended_ = *count == 0;
-      if (has_ended_) return Compression::none;
+      // It ends inside what could be a format's first bytes. Its name tells a truncated file from a short text.
+      if (has_ended_) return seen_.empty() ? Compression::none : compression_named_by(path);
       seen_.append(more.data(), *count);
     }
   }

@@ -15,15 +15,11 @@
 namespace millrace {
 namespace {
 
-/// Holds no descriptor between writes, since a job may have any number of windows open.
 struct Shard final : BlockWriter::Target {
   Shard(FileSystem& files, const std::string& directory, std::string label)
       : file(files, directory, std::move(label)) {}
 
-  void write(std::string_view bytes) override {
-    file.write(bytes);
-    file.close();
-  }
+  void write(std::string_view bytes) override { file.write(bytes); }
 
   StagedFile file;
 };
@@ -81,8 +77,11 @@ class ShardSink final : public Stage {
     for (auto& [window, pane] : panes_) {
       for (auto& [number, shard] : pane.shards) {
         check_place(names_.path(window, PaneInfo::only(), number));
-        shard.file.sync();
+        shard.file.start_sync();
       }
+    }
+    for (auto& [window, pane] : panes_) {
+      for (auto& [number, shard] : pane.shards) shard.file.sync();
     }
     if (is_bounded_) find_stale_shards();
   }

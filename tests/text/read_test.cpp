@@ -121,6 +121,8 @@ TEST_CASE("input that cannot be read fails the job, naming it") {
   const auto fails = [&](const std::string& name, const char* cause) {
     CHECK_THROWS_WITH_AS(read_through(TextIO::read(dir / name)), Contains(cause), mr::JobError);
   };
+  write_file(dir / "stub.bz2", "BZh91");
+  fails("stub.bz2", "its bzip2 data is truncated");
   fails("missing", "missing: No such file");
   fails("*.txt", "no file matches");
   fails("", "it is a directory");

@@ -88,6 +88,19 @@ TEST_CASE("numbers are written as text") {
         Files{{"ints" + kOnlyShard, "-3\n9223372036854775807\n"}, {"doubles" + kOnlyShard, "0.1\n"}});
 }
 
+TEST_CASE("one element may fan out into more than the sink keeps in memory") {
+  const support::TempDir dir;
+  const auto line = [](int number) { return std::to_string(number) + std::string(9'999, '.'); };
+  mr::Pipeline p({.threads = 2});
+  p | mr::Create<int>{0, 6'000} | mr::FlatMap([&](int first, mr::Output<std::string>& out) {
+    for (int number = first; number < first + 6'000; ++number) out(line(number));
+  }) | TextIO::write(dir / "out").without_sharding();
+  run(p);
+  std::string expected;
+  for (int number = 0; number < 12'000; ++number) expected += line(number) + "\n";
+  CHECK((support::read_file(dir / "out") == expected));
+}
+
 TEST_CASE("compressed output reads back, in order, also when empty") {
   const support::TempDir dir;
   const std::string text = numbered_lines(300'000);
@@ -242,6 +255,28 @@ TEST_CASE("on endless input a window's file appears when the window closes, and 
                                     {kSecond + "-pane-1-last" + kOnlyShard, "11\n12\n"}});
   REQUIRE(rejects.values().size() == 1);
   CHECK(rejects.values()[0].origin == dir / "log:4");
+}
+
+TEST_CASE("early, on-time and late results each get a file") {
+  const support::TempDir out;
+  mr::TestStream<std::string> stream;
+  stream.add_element("a", second(1)).add_element("a", second(2)).add_element("a", second(3));
+  stream.advance_watermark_to(second(11)).add_element("a", second(4));
+  const auto trigger = mr::AfterWatermark::past_end_of_window()
+                           .with_early_firings(mr::AfterPane::element_count_at_least(2))
+                           .with_late_firings(mr::AfterPane::element_count_at_least(1));
+  mr::Pipeline p;
+  p | stream |
+      mr::WindowInto(mr::FixedWindows::of(10s))
+          .triggering(trigger)
+          .with_allowed_lateness(5s)
+          .accumulating_fired_panes() |
+      mr::Count::per_element() | mr::Map([](const auto& count) { return count.value; }) |
+      TextIO::write(out / "w").with_windowed_writes();
+  run(p);
+  CHECK(files_in(out / "") == Files{{kFirst + "-pane-0" + kOnlyShard, "2\n"},
+                                    {kFirst + "-pane-1" + kOnlyShard, "3\n"},
+                                    {kFirst + "-pane-2-late" + kOnlyShard, "4\n"}});
 }
 
 TEST_CASE("standard output gets earlier windows first, and reports a full disk") {
