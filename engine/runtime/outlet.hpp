@@ -31,6 +31,8 @@ class Outlet {
   /// Room for `count` more values, of which the caller then calls added() with the number that it wrote.
   template <class T>
   Slot<T>* room_for(size_t count) {
+    if (size_ + count < limit_) [[likely]]
+      return static_cast<Slot<T>*>(slots_) + size_;
     return static_cast<Slot<T>*>(untyped_room_for(count));
   }
   void* untyped_room_for(size_t count);
@@ -45,12 +47,12 @@ class Outlet {
 
   /// Says that `text`, a string of the input batch, outlives the values in hand, so that its pieces need no copy.
   void borrow_from(std::string_view text) { borrowable_ = text; }
-  /// `text` as the content of a slot, which must have been taken first.
-  std::string_view keep(std::string_view text) {
+  bool can_borrow(std::string_view text) const {
     const auto offset = reinterpret_cast<uintptr_t>(text.data()) - reinterpret_cast<uintptr_t>(borrowable_.data());
-    if (offset < borrowable_.size() && offset + text.size() <= borrowable_.size()) return text;
-    return copy(text);
+    return offset < borrowable_.size() && offset + text.size() <= borrowable_.size();
   }
+  /// `text` as the content of a slot, which must have been taken first.
+  std::string_view keep(std::string_view text) { return can_borrow(text) ? text : copy(text); }
 
   /// The values that follow are made from `input`, starting at row `first`.
   void begin(const Batch& input, size_t first = 0);

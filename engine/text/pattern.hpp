@@ -23,8 +23,9 @@ class Matches;
 /// A compiled regular expression in PCRE2's syntax, over UTF-8. \w, \d, \s and \b follow Unicode. A byte that is not
 /// valid UTF-8 is matched as if it were kSubstitute, and comes back unchanged in results.
 ///
-/// Immutable and cheap to copy: any number of threads may use one. Matching valid text does not allocate. It throws
-/// BadRecord if the text is over kMaxText or makes the pattern backtrack beyond the match limit.
+/// Immutable and cheap to copy: any number of threads may use one. Matching valid text does not allocate, unless it
+/// backtracks deeply. It throws BadRecord if the text is over kMaxText or makes the pattern backtrack beyond the match
+/// limit.
 class Pattern {
  public:
   static constexpr std::size_t kMaxGroups = 127;

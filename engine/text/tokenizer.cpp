@@ -32,7 +32,12 @@ Tokenizer::Tokenizer(std::string_view delimiter, detail::SplitKernel kernel) : d
 }
 
 void Tokenizer::Pieces::copy_to(std::string_view* __restrict views) const {
-  for (std::size_t i = 0, count = size(); i < count; ++i) views[i] = (*this)[i];
+  std::size_t first = 0;
+  do {
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < kGroup; ++i) views[first + i] = (*this)[first + i];
+    first += kGroup;
+  } while (first < size());
 }
 
 void Tokenizer::Pieces::next_by_pattern() {

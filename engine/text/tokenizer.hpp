@@ -2,6 +2,7 @@
 
 #include <millrace/engine/text/pattern.hpp>
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -60,7 +61,8 @@ class Tokenizer {
   const Pattern& delimiter() const { return delimiter_; }
   bool is_one_class() const { return members_ != nullptr; }
 
-  /// Calls `callback` with each piece, in order. Throws BadRecord where the pattern would.
+  /// Calls `callback` with each piece, in order; it may be an Output<std::string>. Throws BadRecord where the pattern
+  /// would.
   template <std::invocable<std::string_view> Callback>
   void split(std::string_view text, Callback&& callback) const;
 
@@ -86,6 +88,7 @@ class Tokenizer::Pieces {
     } else {
       needs_pattern_ = !tokenizer_.kernel_(*tokenizer_.members_, state_);
     }
+    std::fill_n(&state_.edges[state_.edge_count], 2 * kGroup, 0);  // What copy_to() reads past the end.
     return true;
   }
 
@@ -95,12 +98,15 @@ class Tokenizer::Pieces {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the texts need not be parts of one object.
     return {reinterpret_cast<const char*>(state_.base + start), state_.edges[2 * i + 1] - start};
   }
-  /// Writes size() views.
+  /// Writes size() views, and empty ones after them within room(), so that few branches depend on their number.
   void copy_to(std::string_view* views) const;
+  std::size_t room() const { return size() + kGroup; }
   /// For each text that the last call to next() finished, the number of pieces in hand up to its end.
   std::span<const std::uint32_t> text_ends() const { return {state_.text_ends.data(), state_.text_count}; }
 
  private:
+  static constexpr std::size_t kGroup = 16;
+
   void next_by_pattern();
 
   const Tokenizer& tokenizer_;
@@ -112,7 +118,11 @@ class Tokenizer::Pieces {
 template <std::invocable<std::string_view> Callback>
 void Tokenizer::split(std::string_view text, Callback&& callback) const {
   for (Pieces pieces(*this, {&text, 1}); pieces.next();) {
-    for (std::size_t i = 0, count = pieces.size(); i < count; ++i) callback(pieces[i]);
+    if constexpr (requires { callback.take_pieces(text, pieces); }) {
+      callback.take_pieces(text, pieces);
+    } else {
+      for (std::size_t i = 0, count = pieces.size(); i < count; ++i) callback(pieces[i]);
+    }
   }
 }
 

@@ -18,6 +18,18 @@ class Output {
     detail::store<T>(outlet_->add<T>(), std::forward<From>(value), *outlet_);
   }
 
+  /// Takes the pieces of `text` that a Tokenizer has in hand: in one go, if `text` is in the input element.
+  template <class Pieces>
+    requires std::is_same_v<T, std::string>
+  void take_pieces(std::string_view text, const Pieces& pieces) const {
+    if (outlet_->can_borrow(text)) {
+      pieces.copy_to(outlet_->room_for<T>(pieces.room()));
+      outlet_->added(pieces.size());
+    } else {
+      for (size_t i = 0; i < pieces.size(); ++i) (*this)(pieces[i]);
+    }
+  }
+
  protected:
   Outlet& outlet() const { return *outlet_; }
 

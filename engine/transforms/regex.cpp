@@ -35,7 +35,7 @@ class SplitOperator final : public Operator {
   void split_from(const Batch& batch, size_t& row) {
     const std::span texts(batch.values<std::string>(), batch.size);
     for (Tokenizer::Pieces pieces(tokenizer_, texts.subspan(row)); pieces.next(); row += pieces.text_ends().size()) {
-      pieces.copy_to(out_.room_for<std::string>(pieces.size()));
+      pieces.copy_to(out_.room_for<std::string>(pieces.room()));
       out_.added_rows(pieces.size(), pieces.text_ends());
     }
   }

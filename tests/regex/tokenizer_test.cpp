@@ -117,10 +117,10 @@ Places split_together(const Tokenizer& tokenizer, const std::vector<std::string_
   std::size_t finished = 0;
   std::size_t misplaced = 0;
   for (Tokenizer::Pieces pieces(tokenizer, texts); pieces.next(); finished += pieces.text_ends().size()) {
-    std::vector<std::string_view> views(pieces.size());
+    std::vector<std::string_view> views(pieces.room());
     pieces.copy_to(views.data());
     const auto ends = pieces.text_ends();
-    for (std::size_t i = 0; i < views.size(); ++i) {
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
       out.emplace_back(views[i].data(), views[i].size());
       const std::string_view text = texts.at(finished + (std::upper_bound(ends.begin(), ends.end(), i) - ends.begin()));
       if (views[i].data() < text.data() || views[i].data() >= text.data() + text.size()) ++misplaced;

@@ -100,6 +100,26 @@ TEST_CASE("a line that defeats the pattern is rejected whole, and its neighbours
   CHECK(rejected.values()[0].reason.find("match limit") != std::string::npos);
 }
 
+TEST_CASE("a tokenizer can write to an Output, from the element or from a temporary") {
+  Strings lines = {"", " ", "a b", ""};
+  Strings expected = {"a", "b"};
+  for (int i = 0; i < 5000; ++i) lines.back() += expected.emplace_back(std::to_string(i)) + " ";
+  std::sort(expected.begin(), expected.end());
+  for (const mr::PipelineOptions& options : support::hard_ways()) {
+    for (const bool temporary : {false, true}) {
+      mr::Pipeline p(options);
+      const auto split = [temporary, spaces = mr::Tokenizer(" ")](std::string_view line, mr::Output<std::string>& out) {
+        std::string copy(line);
+        spaces.split(temporary ? copy : line, out);
+        std::fill(copy.begin(), copy.end(), '?');
+      };
+      const auto got = collect(p | mr::Create(lines) | mr::FlatMap(split));
+      support::run(p);
+      CHECK(got.sorted() == expected);
+    }
+  }
+}
+
 TEST_CASE("patterns and tokenizers in lambdas") {
   mr::Pipeline p;
   const auto lines = p | mr::Create({"GET /a?q=1", "POST /b"});
