@@ -50,6 +50,12 @@ class PCollection : public AnyCollection {
   explicit PCollection(const AnyCollection& untyped) : AnyCollection(untyped) {}
 };
 
+/// Both are in transforms/side_input.hpp.
+template <class Contents>
+class SideInput;
+template <class Transform, class... Views>
+class WithSideInputs;
+
 namespace detail {
 
 /// The collections in what a transform takes or returns.

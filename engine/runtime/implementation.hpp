@@ -29,6 +29,8 @@ struct Implementation {
   std::function<std::unique_ptr<Operator>(NodeContext&)> make_operator;
   std::function<std::unique_ptr<Stage>(const StageContext&)> make_stage;
   WindowUse windows = WindowUse::needs;
+  /// For a stage whose results keep the windows of its input, assigned or not, as an operator's do.
+  bool passes_windows_on = false;
   std::optional<EventTimeRule> event_time;
 };
 

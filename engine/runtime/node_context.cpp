@@ -79,7 +79,7 @@ void NodeContext::fail() {
   }
 }
 
-void NodeContext::recover(const Batch& batch, size_t row, bool undone) {
+void NodeContext::recover(const Batch& batch, size_t row, bool undone, std::optional<uint64_t> seen) {
   bool rejectable = false;
   try {
     throw;
@@ -95,7 +95,8 @@ void NodeContext::recover(const Batch& batch, size_t row, bool undone) {
   const Reject reject = describe(batch, row, current_cause());
   if (!rejectable) fail_with(with_place(reject.origin, reject.reason));
   if (!undone) fail_with(with_place(reject.origin, reject.reason + " (after the record had had effects)"));
-  reject_bad(reject, batch.timestamps[row], received_ - std::min<uint64_t>(received_, batch.size) + row + 1);
+  reject_bad(reject, batch.timestamps[row],
+             seen.value_or(received_ - std::min<uint64_t>(received_, batch.size) + row + 1));
 }
 
 void NodeContext::reject_record(std::string place, std::string_view record, std::string reason) {

@@ -71,8 +71,9 @@ class NodeContext {
   /// Call in a catch block: fails the job in this transform's name.
   [[noreturn]] void fail();
   /// Call in a catch block, for an exception that user code threw on one row: rejects the row, or fails the job naming
-  /// its origin. A row that has had effects which cannot be undone always fails it.
-  void recover(const Batch& batch, size_t row, bool undone = true);
+  /// its origin. A row that has had effects which cannot be undone always fails it. `seen` counts the lane's rows so
+  /// far, for a transform that runs rows which another lane admitted.
+  void recover(const Batch& batch, size_t row, bool undone = true, std::optional<uint64_t> seen = std::nullopt);
   /// Treats bytes that a source could not turn into an element as a bad record.
   void reject_record(std::string place, std::string_view record, std::string reason);
   /// Keeps a row that came too late for its window.

@@ -16,12 +16,38 @@ void collect_upstream(const PlanInput& input, std::set<PlanNode*>& found) {
   }
 }
 
-/// What also feeds a side input must keep running, or the elements that wait for it would wait for ever.
-std::vector<PlanNode*> feeders_of(const PlanNode& node) {
-  std::set<PlanNode*> main;
-  std::set<PlanNode*> side;
-  for (const PlanInput& input : node.inputs) collect_upstream(input, input.is_side_input ? side : main);
-  std::erase_if(main, [&](PlanNode* feeder) { return !feeder->implementation().make_stage || side.contains(feeder); });
+std::set<PlanNode*> upstream_of(const PlanNode& node, bool side_inputs) {
+  std::set<PlanNode*> found;
+  for (const PlanInput& input : node.inputs) {
+    if (input.is_side_input == side_inputs) collect_upstream(input, found);
+  }
+  return found;
+}
+
+/// The nodes that must keep running while `waiter` waits for a side input: all that feed one, and what is downstream
+/// of those, which could stop them by being full. A side input that waits for `waiter` anyway does not count.
+std::set<PlanNode*> needed_by_side_inputs(std::deque<PlanNode>& nodes, PlanNode& waiter) {
+  std::set<PlanNode*> needed;
+  for (const PlanNode& node : nodes) {
+    std::set<PlanNode*> side = upstream_of(node, true);
+    if (!side.contains(&waiter)) needed.merge(side);
+  }
+  for (PlanNode& node : nodes) {
+    for (const PlanInput& input : node.inputs) {
+      for (PlanNode* producer : input.producers) {
+        if (needed.contains(producer)) needed.insert(&node);
+      }
+    }
+  }
+  return needed;
+}
+
+std::vector<PlanNode*> feeders_of(std::deque<PlanNode>& nodes, PlanNode& node) {
+  std::set<PlanNode*> needed;
+  if (!node.transform->side_inputs.empty()) needed = needed_by_side_inputs(nodes, node);
+  std::set<PlanNode*> main = upstream_of(node, false);
+  std::erase_if(main,
+                [&](PlanNode* feeder) { return !feeder->implementation().make_stage || needed.contains(feeder); });
   return {main.begin(), main.end()};
 }
 
@@ -39,8 +65,9 @@ void decide_window_assignment(PlanNode& node, const std::vector<bool>& unassigne
         (use == WindowUse::ignores ? !all_unassigned : !input.collection->windowing.window_fn.assigns_one_window());
     input.arrives_unassigned = !input.needs_assigning;
   }
-  node.output_is_unassigned = use == WindowUse::replaces ||
-                              (use == WindowUse::ignores && all_unassigned && node.implementation().make_operator);
+  node.output_is_unassigned =
+      use == WindowUse::replaces || (use == WindowUse::ignores && all_unassigned &&
+                                     (node.implementation().make_operator || node.implementation().passes_windows_on));
 }
 
 }  // namespace
@@ -68,6 +95,9 @@ void PlanNode::list_upstream_splits(std::vector<SplitId>& splits) const {
 Plan::Plan(const Graph& graph, JobServices& job) {
   for (size_t lane = 0; lane < job.pool.size(); ++lane) lanes_.push_back({.index = lane});
   choose_nodes(graph, job.experiments);
+  for (PlanNode& node : nodes_) {
+    if (node.implementation().make_stage) node.feeders = feeders_of(nodes_, node);
+  }
   wire(graph, job);
 }
 
@@ -92,7 +122,6 @@ void Plan::choose_nodes(const Graph& graph, const Experiments& experiments) {
     node.bounded = std::all_of(transform.inputs.begin(), transform.inputs.end(), is_bounded) &&
                    std::all_of(transform.outputs.begin(), transform.outputs.end(), is_bounded);
     decide_window_assignment(node, unassigned);
-    if (node.implementation().make_stage) node.feeders = feeders_of(node);
     if (const auto& rule = node.implementation().event_time; rule && !node.bounded) node.event_time.emplace(*rule);
 
     for (const CollectionId id : transform.outputs) {

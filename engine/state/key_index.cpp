@@ -118,10 +118,7 @@ uint32_t KeyIndex::insert(const Key& key, uint32_t hash) {
   return slots_[slot] != 0 ? (slots_[slot] & mask_) - 1 : add(key, hash, slot);
 }
 
-std::optional<uint32_t> KeyIndex::find(const Key& key, uint32_t hash) const {
-  const uint32_t slot = slots_.empty() ? 0 : slots_[slot_of(key, hash)];
-  return slot == 0 ? std::nullopt : std::optional((slot & mask_) - 1);
-}
+uint32_t KeyIndex::long_entry(Key key, uint32_t hash) const { return slots_[slot_of(key, hash)] & mask_; }
 
 uint32_t KeyIndex::add(const Key& key, uint32_t hash, size_t slot) {
   const Key own = key.is_long() ? Key::of(long_keys_.store(key.bytes())) : key;

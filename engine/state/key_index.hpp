@@ -22,7 +22,19 @@ class KeyIndex {
   /// Sets ids[i] to the id of key rows[i], adding the keys that are new. Many at once hide each other's cache misses.
   void insert(KeySpan keys, Selection rows, uint32_t* ids);
   uint32_t insert(const Key& key, uint32_t hash);
-  std::optional<uint32_t> find(const Key& key, uint32_t hash) const;
+  std::optional<uint32_t> find(const Key& key, uint32_t hash) const {
+    if (slots_.empty()) return std::nullopt;
+    if (key.is_long()) {
+      const uint32_t entry = long_entry(key, hash);
+      return entry == 0 ? std::nullopt : std::optional(entry - 1);
+    }
+    for (size_t at = hash & mask_; slots_[at] != 0; at = (at + 1) & mask_) {
+      const uint32_t entry = slots_[at] ^ (hash & ~mask_);
+      if (entry <= mask_ && keys_[entry].same_words(key)) [[likely]]
+        return entry - 1;
+    }
+    return std::nullopt;
+  }
   /// A later key gets the same id. It may move the bytes of other long keys.
   void erase(uint32_t id);
   /// Makes room for this many keys.
@@ -42,6 +54,8 @@ class KeyIndex {
   static constexpr Key kNoKey{0, uint64_t{0xFE} << 56};
 
   void insert_contiguous(const Key* keys, const uint32_t* hashes, size_t count, uint32_t* ids);
+  /// The id + 1, or 0.
+  uint32_t long_entry(Key key, uint32_t hash) const;
   size_t slot_of(const Key& key, uint32_t hash) const;
   uint32_t add(const Key& key, uint32_t hash, size_t slot);
   void rehash(size_t slot_count);

@@ -11,7 +11,7 @@
 
 namespace millrace::detail {
 
-enum class ParameterKind : uint8_t { output, other };
+enum class ParameterKind : uint8_t { output, side_input, state, timer, other };
 
 /// How a parameter of type P is supplied. `ordinal` counts the parameters of the same kind before it.
 template <class P>
@@ -60,6 +60,11 @@ struct Parameter<BundleOutput<T>> {
   }
 };
 
+/// A tuple of a std::type_identity for each of the parameters that are of one kind.
+template <ParameterKind kKind, template <class...> class List, class... P>
+auto parameters_of_kind(List<P...>) -> decltype(std::tuple_cat(
+    std::conditional_t<Parameter<P>::kind == kKind, std::tuple<std::type_identity<P>>, std::tuple<>>()...));
+
 template <class P>
 concept Suppliable = requires { Parameter<std::remove_cvref_t<P>>::kind; };
 
@@ -77,6 +82,9 @@ struct Supplied {
   /// A tuple with a std::type_identity for each output.
   using Outputs = decltype(std::tuple_cat(output_of<P>()...));
   static constexpr bool needs_windows = (Parameter<P>::needs_windows || ...);
+  static constexpr size_t count([[maybe_unused]] ParameterKind kind) {
+    return (size_t{0} + ... + (Parameter<P>::kind == kind ? 1 : 0));
+  }
 
   static constexpr std::array<size_t, sizeof...(P)> ordinals = [] {
     const std::array<ParameterKind, sizeof...(P)> kinds{Parameter<P>::kind...};
@@ -130,14 +138,15 @@ concept DoFnOf =
     std::is_convertible_v<typename ArgumentFor<Process<Fn>, T>::type,
                           decltype(first_parameter(Parameters<Process<Fn>>()))>;
 
-template <class In, class Fn>
-class TypedDoFn : public DoFnInstance {
+/// All of a DoFn but its loop over the rows. `Base` is DoFnInstance or extends it.
+template <class Fn, class Base = DoFnInstance>
+class DoFnLifecycle : public Base {
   using Extras = SuppliedToProcess<Fn>;
 
  public:
   static constexpr bool kFinishes = requires { &Fn::finish_bundle; };
 
-  explicit TypedDoFn(const Fn& fn) : fn_(fn) {}
+  explicit DoFnLifecycle(const Fn& fn) : fn_(fn) {}
 
   bool minds_bundles() const override {
     return kFinishes || requires { &Fn::start_bundle; };
@@ -168,25 +177,8 @@ class TypedDoFn : public DoFnInstance {
     }
   }
 
-  void process(const DoFnFrame& shared_frame, size_t& row) override {
-    constexpr size_t kOutputs = std::tuple_size_v<typename Extras::Outputs>;
-    const DoFnFrame frame = shared_frame;
-    const Slot<In>* values = frame.batch->values<In>();
-    const size_t end = frame.batch->size;
-    for (Cursor at(row); at.row < end; ++at.row) {
-      if constexpr (std::is_same_v<In, std::string>) {
-        for (size_t i = 0; i != kOutputs; ++i) frame.outlets[i].borrow_from(values[at.row]);
-      }
-      Extras::call([&](auto&&... extras) { invoke(argument_(values[at.row]), extras...); }, frame, at.row);
-      for (size_t i = 0; i != kOutputs; ++i) frame.outlets[i].end_row();
-    }
-  }
-
- private:
-  template <class... P>
-  static constexpr bool only_bundle_outputs(Supplied<P...> /*list*/) {
-    return (std::is_same_v<P, BundleOutput<typename P::value_type>> && ...);
-  }
+ protected:
+  Fn& fn() { return fn_; }
 
   template <class... Args>
   [[gnu::always_inline]] void invoke(Args&&... args) {
@@ -197,7 +189,37 @@ class TypedDoFn : public DoFnInstance {
     }
   }
 
+ private:
+  template <class... P>
+  static constexpr bool only_bundle_outputs(Supplied<P...> /*list*/) {
+    return (std::is_same_v<P, BundleOutput<typename P::value_type>> && ...);
+  }
+
   Fn fn_;
+};
+
+template <class In, class Fn>
+class TypedDoFn final : public DoFnLifecycle<Fn> {
+  using Extras = SuppliedToProcess<Fn>;
+
+ public:
+  using DoFnLifecycle<Fn>::DoFnLifecycle;
+
+  void process(const DoFnFrame& shared_frame, size_t& row) override {
+    constexpr size_t kOutputs = std::tuple_size_v<typename Extras::Outputs>;
+    const DoFnFrame frame = shared_frame;
+    const Slot<In>* values = frame.batch->values<In>();
+    const size_t end = frame.end;
+    for (Cursor at(row); at.row < end; ++at.row) {
+      if constexpr (std::is_same_v<In, std::string>) {
+        for (size_t i = 0; i != kOutputs; ++i) frame.outlets[i].borrow_from(values[at.row]);
+      }
+      Extras::call([&](auto&&... extras) { this->invoke(argument_(values[at.row]), extras...); }, frame, at.row);
+      for (size_t i = 0; i != kOutputs; ++i) frame.outlets[i].end_row();
+    }
+  }
+
+ private:
   [[no_unique_address]] ArgumentFor<Process<Fn>, In> argument_;
 };
 

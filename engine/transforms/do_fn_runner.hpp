@@ -7,11 +7,19 @@
 
 namespace millrace::detail {
 
+class ViewContents;
+
 /// What the parameters of a DoFn's functions are made from.
 struct DoFnFrame {
   const Batch* batch = nullptr;
   Outlet* outlets = nullptr;
   Duration allowed_skew{};
+  /// The rows in hand end before this one.
+  size_t end = 0;
+  /// Each side input's contents for the rows in hand.
+  const ViewContents* const* views = nullptr;
+  /// Of a stateful DoFn: the State of the key in hand.
+  void* state = nullptr;
 };
 
 /// One lane's copy of a DoFn, types erased.
@@ -27,7 +35,7 @@ class DoFnInstance {
   virtual Duration allowed_skew() const = 0;
   virtual void setup() = 0;
   virtual void start_bundle() = 0;
-  /// Processes the frame's batch from `row` on, ending each row on every outlet. If it throws, `row` is the culprit.
+  /// Processes the frame's rows from `row` on, ending each row on every outlet. If it throws, `row` is the culprit.
   virtual void process(const DoFnFrame& frame, size_t& row) = 0;
   virtual void finish_bundle(const DoFnFrame& frame) = 0;
   virtual void teardown() = 0;
@@ -47,13 +55,23 @@ class DoFnRunner : public Operator {
  protected:
   void process(const Batch& batch) override;
 
- private:
-  void open_bundle();
+  /// The parts of process(): begin(), then each row in order through run_rows() or skip_rows(), then a flush.
+  void begin(const Batch& batch);
+  void run_rows(size_t first, size_t end);
+  void skip_rows(size_t count);
+  /// Called in the catch block for a row that threw, the `seen`-th that this lane has run.
+  virtual void recover(size_t row, bool undone, uint64_t seen);
 
+  /// The DoFn, set up and inside a bundle.
+  DoFnInstance& open_bundle();
+  DoFnFrame& frame() { return frame_; }
+
+ private:
   DoFnMaker maker_;
   std::unique_ptr<DoFnInstance> instance_;
   DoFnFrame frame_;
   bool in_bundle_ = false;
+  uint64_t seen_ = 0;
 };
 
 }  // namespace millrace::detail

@@ -20,6 +20,12 @@ class Map {
     return PCollection<Out>(input.then(element_type<Out>(), detail::map_rows(detail::row_function<T, Out>(fn_))));
   }
 
+  /// `fn` takes these after the element.
+  template <class... Views>
+  WithSideInputs<Map, Views...> with_side_inputs(const SideInput<Views>&... views) const {
+    return {fn_, views...};
+  }
+
  private:
   std::shared_ptr<const Fn> fn_;
 };
@@ -35,6 +41,12 @@ class Filter {
     requires detail::FunctionOf<Fn, T> && std::is_convertible_v<detail::ResultOf<Fn, T>, bool>
   PCollection<T> expand(const PCollection<T>& input) const {
     return PCollection<T>(input.then(input.node().type, detail::filter_rows(detail::row_function<T, bool>(fn_))));
+  }
+
+  /// `fn` takes these after the element.
+  template <class... Views>
+  WithSideInputs<Filter, Views...> with_side_inputs(const SideInput<Views>&... views) const {
+    return {fn_, views...};
   }
 
  private:

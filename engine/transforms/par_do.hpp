@@ -12,7 +12,13 @@ struct ParDoDefinition {
   std::vector<ElementTypePtr> output_types;
   bool needs_windows = false;
 };
+/// Adds a collection like `input` for each output.
+std::vector<AnyCollection> add_outputs(const AnyCollection& input, const ParDoDefinition& definition);
 std::vector<AnyCollection> define_par_do(const AnyCollection& input, ParDoDefinition definition);
+
+/// In stateful_do_fn.hpp.
+template <class In, class Fn>
+class StatefulDoFn;
 
 /// Nothing, the one PCollection, or a tuple of them.
 template <class... T, size_t... I>
@@ -32,11 +38,26 @@ std::vector<ElementTypePtr> element_types(std::tuple<std::type_identity<T>...> /
   return {element_type<T>()...};
 }
 
+template <class Instance, class Fn>
+ParDoDefinition par_do_definition(const std::shared_ptr<const Fn>& fn) {
+  using Supplied = SuppliedToProcess<Fn>;
+  return {.maker = [fn] { return std::unique_ptr<DoFnInstance>(new Instance(*fn)); },
+          .output_types = element_types(typename Supplied::Outputs()),
+          .needs_windows = Supplied::needs_windows || Instance::kFinishes};
+}
+
+template <class Fn>
+auto outputs_of(const std::vector<AnyCollection>& outputs) {
+  using Outputs = typename SuppliedToProcess<Fn>::Outputs;
+  return typed_outputs(outputs, Outputs(), std::make_index_sequence<std::tuple_size_v<Outputs>>());
+}
+
 }  // namespace detail
 
 /// Runs a DoFn: a lambda, or a struct with process(). After the element, process() takes what it needs, in any order:
 /// the element's Timestamp, Window or PaneInfo, and an Output<T>& or TimedOutput<T>& for each PCollection that the
 /// ParDo returns. A struct may also have setup(), start_bundle(), finish_bundle(), teardown() and allowed_skew().
+/// side_input.hpp and state.hpp add further parameters.
 ///
 /// Each lane works with its own copy, which one thread at a time calls.
 template <class Fn>
@@ -51,13 +72,21 @@ class ParDo {
     requires detail::DoFnOf<Fn, T>
   auto expand(const PCollection<T>& input) const {
     using Supplied = detail::SuppliedToProcess<Fn>;
-    using Outputs = typename Supplied::Outputs;
-    using Instance = detail::TypedDoFn<T, Fn>;
-    const std::vector<AnyCollection> outputs = detail::define_par_do(
-        input, {.maker = [fn = fn_] { return std::unique_ptr<detail::DoFnInstance>(new Instance(*fn)); },
-                .output_types = detail::element_types(Outputs()),
-                .needs_windows = Supplied::needs_windows || Instance::kFinishes});
-    return detail::typed_outputs(outputs, Outputs(), std::make_index_sequence<std::tuple_size_v<Outputs>>());
+    static_assert(Supplied::count(detail::ParameterKind::side_input) == 0,
+                  "this DoFn takes views; name them with .with_side_inputs(...)");
+    static_assert(Supplied::count(detail::ParameterKind::timer) == 0, "only on_timer() takes a FiredTimer");
+    if constexpr (Supplied::count(detail::ParameterKind::state) > 0) {
+      return detail::outputs_of<Fn>(detail::StatefulDoFn<T, Fn>::define(input, fn_));
+    } else {
+      return detail::outputs_of<Fn>(
+          detail::define_par_do(input, detail::par_do_definition<detail::TypedDoFn<T, Fn>>(fn_)));
+    }
+  }
+
+  /// The DoFn's view parameters get these, in order.
+  template <class... Views>
+  WithSideInputs<ParDo, Views...> with_side_inputs(const SideInput<Views>&... views) const {
+    return {fn_, views...};
   }
 
  private:
@@ -85,6 +114,12 @@ class FlatMap {
              for (auto&& value : fn(element)) out(value);
            })
         .expand(input);
+  }
+
+  /// `fn` takes these after the element.
+  template <class... Views>
+  WithSideInputs<FlatMap, Views...> with_side_inputs(const SideInput<Views>&... views) const {
+    return {std::make_shared<const Fn>(fn_), views...};
   }
 
  private:
