@@ -10,6 +10,12 @@ namespace {
 
 Timestamp assignable(Timestamp time) { return std::min(time, Window::global().max_timestamp()); }
 
+Window session_of(Timestamp time, Duration gap) {
+  constexpr int64_t kEnd = Window::global().end.millis();
+  const int64_t start = std::min(time.millis(), kEnd - 1);
+  return {Timestamp::from_millis(start), Timestamp::from_millis(std::min(start + gap.count(), kEnd))};
+}
+
 void require_span(const char* what, Duration span) {
   if (span <= Duration(0) || span.count() > Timestamp::max().millis()) {
     throw std::invalid_argument(std::string(what) + " must be positive and within the range of timestamps, not " +
@@ -35,11 +41,17 @@ int64_t WindowFn::last_start(int64_t millis) const {
 
 Window WindowFn::assign_one(Timestamp time) const {
   if (kind_ == Kind::global) return Window::global();
+  if (kind_ == Kind::sessions) return session_of(time, size_);
   time = assignable(time);
   if (kind_ == Kind::calendar) return calendar_->window_of(time);
-  const int64_t start = kind_ == Kind::sessions ? time.millis() : last_start(time.millis());
+  const int64_t start = last_start(time.millis());
   const int64_t cut = start + cut_.count();
   return time.millis() < cut ? Window::within_global(start, cut) : Window::within_global(cut, start + size_.count());
+}
+
+void WindowFn::assign_sessions(const Timestamp* times, size_t count, Window* windows) const {
+  const Duration gap = size_;
+  for (size_t i = 0; i < count; ++i) windows[i] = session_of(times[i], gap);
 }
 
 WindowFn WindowFn::slices() const {

@@ -39,6 +39,8 @@ class WindowFn {
   void assign(Timestamp time, std::vector<Window>& out) const;
   /// Requires assigns_one_window().
   Window assign_one(Timestamp time) const;
+  /// The same for `count` timestamps. Requires kind() to be `sessions`.
+  void assign_sessions(const Timestamp* times, size_t count, Window* windows) const;
 
   /// Of sliding windows: the start, in milliseconds and not cut off, of the first one that ends after `time`.
   int64_t first_start(Timestamp time) const { return last_start(time.millis() - size_.count()) + period_.count(); }

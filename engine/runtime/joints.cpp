@@ -82,8 +82,9 @@ class WindowAssigner final : public Receiver {
     assigned.windows = last_;
     if (!batch.timestamps.is_uniform() && !(reusable && all_in_last_window(batch))) {
       windows_.resize(batch.size);
-      for (size_t row = 0; row < batch.size; ++row) {
-        if (!reusable || !holds(last_, batch.timestamps[row])) last_ = window_fn_.assign_one(batch.timestamps[row]);
+      if (!reusable) window_fn_.assign_sessions(&batch.timestamps[0], batch.size, windows_.data());
+      for (size_t row = 0; reusable && row < batch.size; ++row) {
+        if (!holds(last_, batch.timestamps[row])) last_ = window_fn_.assign_one(batch.timestamps[row]);
         windows_[row] = last_;
       }
       assigned.windows = MetaColumn<Window>::of(windows_.data());

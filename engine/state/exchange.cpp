@@ -31,7 +31,9 @@ void Exchange::push(const Batch& batch) {
   }
   const Batch& taken = timely.size < batch.size ? timely_elements_.batch() : batch;
   if (logic_.precombine && bypass_ == 0) {
-    combine(taken);
+    logic_.precombines_sessions ? combine_sessions(taken) : combine(taken);
+    combined_in_ += taken.size;
+    if (combined_out_ >= kJudgeEvery) judge_combining();
   } else {
     bypass_ -= std::min(bypass_, taken.size);
     pack(taken);
@@ -97,8 +99,15 @@ void Exchange::combine(const Batch& batch) {
     held_ += made;
     combined_out_ += made;
   });
-  combined_in_ += batch.size;
-  if (combined_out_ >= kJudgeEvery) judge_combining();
+}
+
+void Exchange::combine_sessions(const Batch& batch) {
+  if (!sessions_) sessions_ = std::make_unique<SessionCombiner>(*logic_.precombine);
+  keys_.clear();
+  read_keys(batch, keys_);
+  combined_out_ += sessions_->add(batch, keys_.span());
+  held_ = sessions_->open_count();
+  if (sessions_->finished_count() >= kParcelRows / 4) release_finished_sessions();
 }
 
 void Exchange::judge_combining() {
@@ -108,10 +117,17 @@ void Exchange::judge_combining() {
 }
 
 Timestamp Exchange::earliest_combined() const {
+  if (sessions_) return sessions_->earliest_start();
   return tables_.empty() ? Timestamp::max() : tables_.begin()->first.max_timestamp();
 }
 
 void Exchange::release_combined(Timestamp watermark) {
+  if (sessions_ && sessions_->earliest_start() < watermark) {
+    sessions_->finish_all();
+    release_finished_sessions();
+    sessions_.reset();
+    held_ = 0;
+  }
   while (earliest_combined() < watermark) {
     auto node = tables_.extract(tables_.begin());
     Combined& combined = *combined_.emplace_back(new Combined{.table = std::move(node.mapped())});
@@ -120,9 +136,20 @@ void Exchange::release_combined(Timestamp watermark) {
     combined.parcel = {.keys = combined.table.index.keys(),
                        .elements = {.size = size, .timestamps = node.key().max_timestamp(), .windows = node.key()},
                        .partials = combined.table.accumulators.get()};
-    address(combined.parcel, size, combined.rows_by_group);
-    context_.add_backlog((size + kTableCost) * kBytesPerKey);
+    release(combined);
   }
+}
+
+void Exchange::release_finished_sessions() {
+  Combined& combined = *combined_.emplace_back(new Combined{.sessions = sessions_->take_finished()});
+  combined.parcel = combined.sessions->parcel();
+  release(combined);
+}
+
+void Exchange::release(Combined& combined) {
+  const size_t size = combined.parcel.elements.size;
+  address(combined.parcel, size, combined.rows_by_group);
+  context_.add_backlog((size + kTableCost) * kBytesPerKey);
 }
 
 void Exchange::pack(const Batch& batch) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/state/keyed_stage.hpp>
+#include <millrace/engine/state/session_combiner.hpp>
 #include <millrace/engine/state/window_table.hpp>
 
 #include <array>
@@ -25,7 +26,7 @@ class Exchange final : public Receiver {
   /// Seals the parcel of the task that is over.
   void end_task();
 
-  /// The end of the earliest window that it is still combining, or max().
+  /// The end of the earliest window that it is still combining (of sessions, the start), or max().
   Timestamp earliest_combined() const;
   /// Makes parcels of the windows that end before `watermark`.
   void release_combined(Timestamp watermark);
@@ -50,6 +51,7 @@ class Exchange final : public Receiver {
   struct Combined {
     Parcel parcel;
     WindowTable table;
+    std::unique_ptr<SessionPieces> sessions;
     LargeVector<uint32_t> rows_by_group;
   };
 
@@ -58,7 +60,10 @@ class Exchange final : public Receiver {
   bool reject_expired(const Batch& batch, size_t row);
   void read_keys(const Batch& batch, KeyColumn& keys) const;
   void combine(const Batch& batch);
+  void combine_sessions(const Batch& batch);
   void judge_combining();
+  void release_finished_sessions();
+  void release(Combined& combined);
   void pack(const Batch& batch);
   void address(const Parcel& parcel, size_t size, LargeVector<uint32_t>& rows_by_group);
 
@@ -71,10 +76,11 @@ class Exchange final : public Receiver {
   std::vector<Window> windows_;
 
   WindowTables tables_;
+  std::unique_ptr<SessionCombiner> sessions_;
   KeyColumn keys_;
   LargeVector<uint32_t> ids_;
   WindowSplitter splitter_;
-  /// Entries in tables_; and elements in and entries made since combining was last judged.
+  /// Entries in tables_ or sessions_; and elements in and entries made since combining was last judged.
   size_t held_ = 0;
   size_t combined_in_ = 0;
   size_t combined_out_ = 0;

@@ -23,6 +23,8 @@ struct KeyedLogic {
   /// If set, lanes combine elements into such accumulators for as long as that pays. A window's reach its key groups
   /// before the watermark that is past its end, and need not come sooner.
   std::shared_ptr<const Accumulators> precombine;
+  /// The windows are those of sessions, so lanes also combine elements whose windows overlap.
+  bool precombines_sessions = false;
 };
 
 /// The stage under all keyed state. Its inlets reject late elements and sort the others by key group. In its turn each

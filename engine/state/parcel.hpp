@@ -6,7 +6,7 @@
 namespace millrace {
 
 /// Keyed input on its way from a lane to the key groups: elements that one task produced, or accumulators into which a
-/// lane has combined those of one window. Each group takes its own rows of it.
+/// lane has combined them. Each group takes its own rows of it.
 struct Parcel {
   KeySpan keys;
   /// With `partials`, only the window is set.

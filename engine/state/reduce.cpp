@@ -13,14 +13,19 @@ KeyedLogic choose_logic(const StageContext& context, const Reduction& reduction)
   KeyedLogic logic{.read_keys = reduction.read_keys,
                    .expiry = [&strategy](const Window& window) { return strategy.expiry(window); }};
   if (!context.input_windows_are_assigned()) logic.assign = strategy.window_fn;
-  if (!strategy.fires_once() || context.experiments().no_fast_paths) {
+  const WindowFn& fn = strategy.window_fn;
+  const bool fast = !context.experiments().no_fast_paths;
+  // Where the moment at which an element arrives makes no difference, lanes may keep it for a while.
+  const bool precombines = fast && reduction.shrinks && strategy.has_single_panes() &&
+                           strategy.timestamp_combiner == TimestampCombiner::end_of_window &&
+                           (!strategy.needs_merging() || fn.kind() == WindowFn::Kind::sessions);
+  if (precombines) logic.precombine = reduction.prototype;
+  logic.precombines_sessions = precombines && strategy.needs_merging();
+
+  if (!fast || !strategy.fires_once()) {
     const auto machine = std::make_shared<const PaneMachine>(strategy);
     logic.make_group = [machine, reduction] { return make_triggered_group(machine, reduction); };
-    return logic;
-  }
-  if (reduction.shrinks) logic.precombine = reduction.prototype;
-  const WindowFn& fn = strategy.window_fn;
-  if (reduction.shrinks && logic.assign && fn.kind() == WindowFn::Kind::sliding && !fn.assigns_one_window()) {
+  } else if (precombines && logic.assign && fn.kind() == WindowFn::Kind::sliding && !fn.assigns_one_window()) {
     logic.assign = fn.slices();
     logic.sliced = fn;
     logic.expiry = [&fn](const Window& slice) { return fn.side_input_window(slice).max_timestamp(); };

@@ -22,17 +22,17 @@ uint32_t TimeHeap::pop() {
   return id;
 }
 
-void TimeHeap::take_before(Timestamp limit, LargeVector<Entry>& out) {
+void TimeHeap::take_before(Timestamp limit, LargeVector<uint32_t>& ids) {
   // Past this many, one pass over all entries costs less than taking each from the top.
   const size_t many = (entries_.size() / 16) + 4;
   if (count_before(limit, 0, many) < many) {
-    for (; earliest() < limit; remove_at(0)) out.push_back(entries_.front());
+    while (earliest() < limit) ids.push_back(pop());
     return;
   }
   size_t kept = 0;
   for (const Entry entry : entries_) {
     if (entry.time < limit) {
-      out.push_back(entry);
+      ids.push_back(entry.id);
       places_[entry.id] = kAbsent;
     } else {
       put(kept++, entry);

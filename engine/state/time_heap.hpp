@@ -26,8 +26,8 @@ class TimeHeap {
   }
   /// Removes the earliest entry and returns its id.
   uint32_t pop();
-  /// Moves the entries before `limit` to the end of `out`, in no particular order. Many cost less each than a few.
-  void take_before(Timestamp limit, LargeVector<Entry>& out);
+  /// Removes the entries before `limit` and appends their ids, in any order. Many cost less each than a few.
+  void take_before(Timestamp limit, LargeVector<uint32_t>& ids);
 
  private:
   static constexpr uint32_t kAbsent = UINT32_MAX;

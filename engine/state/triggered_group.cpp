@@ -37,6 +37,11 @@ void encode(const Records& records, size_t words_each, Encoder& out) {
   }
 }
 
+template <class T>
+[[gnu::always_inline]] inline void prefetch(const MetaColumn<T>& column, Selection rows) {
+  for (size_t i = 0; !column.is_uniform() && i < rows.size; ++i) __builtin_prefetch(&column[rows.list[i]]);
+}
+
 class TriggeredGroup final : public KeyGroup {
  public:
   TriggeredGroup(std::shared_ptr<const PaneMachine> machine, const Accumulators& prototype)
@@ -46,8 +51,11 @@ class TriggeredGroup final : public KeyGroup {
     const Clocks clocks{turn.previous_watermark, turn.context.output_watermark(), turn.step.now()};
     Additions additions{parcel};
     std::array<uint32_t, kStride> keys;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    const Batch& elements = parcel.elements;
     for (size_t first = 0; first < rows.size; first += kStride) {
       const Selection some{rows.list + first, std::min(kStride, rows.size - first)};
+      prefetch(elements.windows, some);
+      prefetch(elements.timestamps, some);
       forest_.insert_keys(parcel.keys, some, keys.data());
       for (size_t i = 0; i < some.size; ++i) take_row(some.list[i], keys[i], additions, clocks, turn.context);
       flush(additions);
@@ -70,7 +78,8 @@ class TriggeredGroup final : public KeyGroup {
   }
 
   Timestamp next_event_time() const override {
-    return std::min(timers_.earliest(), served_ < due_.size() ? due_[served_].time : Timestamp::max());
+    return std::min(
+        {timers_.earliest(), earliest_unqueued_, served_ < due_.size() ? due_[served_].time : Timestamp::max()});
   }
   Timestamp next_processing_time() const override { return records_.deadlines.earliest(); }
   // The timing of a pane depends on the output watermark, which therefore must not depend on where a turn ended.
@@ -98,7 +107,7 @@ class TriggeredGroup final : public KeyGroup {
       records_.deadlines.set(id, Timestamp::max() - Duration(in.varint()));
       records_.accumulators->grow(forest_.id_limit());
       records_.accumulators->decode(id, in);
-      set_timer(id);
+      timers_.set(id, machine_.event_timer(forest_[id]));
       if (machine_.has_holds()) holds_.set(id, machine_.hold(state(id)));
     }
   }
@@ -118,7 +127,11 @@ class TriggeredGroup final : public KeyGroup {
   };
 
   PaneMachine::State state(uint32_t id) { return {forest_[id], records_.words.data() + (id * words_each_)}; }
-  void set_timer(uint32_t id) { timers_.set(id, machine_.event_timer(forest_[id])); }
+
+  void look_at_timer_later(uint32_t id) {
+    unqueued_.push_back(id);
+    earliest_unqueued_ = std::min(earliest_unqueued_, forest_[id].window.max_timestamp());
+  }
 
   void clear_words(uint32_t id) {
     if (words_each_ == 0) return;
@@ -147,8 +160,6 @@ class TriggeredGroup final : public KeyGroup {
     if (machine_.add(state(id), elements.timestamps[row], clocks) && !std::exchange(node.marked, true)) {
       touched_.push_back(id);
     }
-    // A timer that is set too early is put right when it comes up, so a session that grows need not move its own.
-    if (!in_place && machine_.event_timer(node) < timers_.time_of(id)) set_timer(id);
     additions.rows[additions.count] = row;
     additions.ids[additions.count++] = id;
   }
@@ -169,6 +180,7 @@ class TriggeredGroup final : public KeyGroup {
     const uint32_t id = forest_.allocate(key, window);
     forest_.link(id);
     clear_words(id);
+    look_at_timer_later(id);
     return id;
   }
 
@@ -189,9 +201,11 @@ class TriggeredGroup final : public KeyGroup {
   /// Returns the record of the window that `window` becomes part of.
   uint32_t merge(uint32_t key, Window window, Additions& additions, const Clocks& clocks) {
     parts_.clear();
+    bool reopens = false;
     for (uint32_t part = kNone; (part = neighbour_to_merge(key, window)) != kNone;) {
       window = window.span(forest_[part].window);
       if (parts_.empty() && window == forest_[part].window) return part;
+      reopens |= forest_[part].window.end <= clocks.input_watermark;
       forest_.unlink(part);
       parts_.push_back(part);
     }
@@ -205,6 +219,7 @@ class TriggeredGroup final : public KeyGroup {
       for (size_t i = 1; i < parts_.size(); ++i) id = join(id, parts_[i], window, clocks);
     }
     forest_.link(id);
+    if (reopens) look_at_timer_later(id);
     return id;
   }
 
@@ -226,18 +241,28 @@ class TriggeredGroup final : public KeyGroup {
     forest_.release(id);
   }
 
-  void carry_out(const Firing& firing, uint32_t id, const Clocks& clocks, Outlet& out) {
+  void remove(uint32_t id, const Clocks& clocks) {
+    if (clocks.input_watermark == Timestamp::max()) {
+      // No element can follow, so the trees and keys need no upkeep, and go all at once.
+      release(id);
+      if (forest_.size() == 0) forest_ = WindowForest();
+      return;
+    }
     const uint32_t key = forest_[id].key;
+    forest_.unlink(id);
+    release(id);
+    if (forest_.root(key) == kNone) forest_.erase_key(key);
+  }
+
+  void carry_out(const Firing& firing, uint32_t id, const Clocks& clocks, Outlet& out) {
     if (firing.emits) {
       out.stamp(firing.timestamp, forest_[id].window, firing.pane);
       const auto after = firing.discards ? Accumulators::After::discard : Accumulators::After::keep;
-      records_.accumulators->emit(&forest_.keys().key(key), &id, 1, after, out);
+      records_.accumulators->emit(&forest_.keys().key(forest_[id].key), &id, 1, after, out);
     }
     if (firing.discards) records_.accumulators->reset({&id, 1});
     if (firing.removes) {
-      forest_.unlink(id);
-      release(id);
-      if (forest_.root(key) == kNone) forest_.erase_key(key);
+      remove(id, clocks);
       return;
     }
     if (machine_.has_holds()) holds_.set(id, machine_.hold(state(id)));
@@ -247,31 +272,33 @@ class TriggeredGroup final : public KeyGroup {
   void collect_due_timers(Timestamp watermark) {
     due_.clear();
     served_ = 0;
-    timers_.take_before(watermark, due_);
-    size_t kept = 0;
-    for (const TimeHeap::Entry entry : due_) {
-      const Timestamp time = machine_.event_timer(forest_[entry.id]);
+    timers_.take_before(watermark, unqueued_);
+    due_.reserve(unqueued_.size());
+    for (const uint32_t id : unqueued_) {
+      if (!forest_[id].in_use) continue;
+      const Timestamp time = machine_.event_timer(forest_[id]);
       if (time < watermark) {
-        due_[kept++] = {time, entry.id};
+        due_.push_back({time, id});
       } else {
-        timers_.set(entry.id, time);
+        timers_.set(id, time);
       }
     }
-    due_.resize(kept);
+    unqueued_.clear();
+    earliest_unqueued_ = Timestamp::max();
     boost::sort::pdqsort_branchless(due_.begin(), due_.end(),
                                     [](const auto& a, const auto& b) { return a.time < b.time; });
   }
 
   bool serve_event_timer(const Clocks& clocks, Outlet& out) {
-    if (served_ == due_.size() && timers_.earliest() < clocks.input_watermark)
-      collect_due_timers(clocks.input_watermark);
+    const Timestamp watermark = clocks.input_watermark;
+    if (served_ == due_.size() && next_event_time() < watermark) collect_due_timers(watermark);
     if (served_ == due_.size()) return false;
     const uint32_t id = due_[served_++].id;
-    // Elements that came since it was collected may have merged it away or given it another timer.
-    if (!forest_[id].in_use || timers_.contains(id)) return true;
+    // It may be listed twice, or have been merged since.
+    if (id >= forest_.id_limit() || !forest_[id].in_use || machine_.event_timer(forest_[id]) >= watermark) return true;
     const Firing firing = machine_.on_event_timer(state(id), clocks);
     carry_out(firing, id, clocks, out);
-    if (!firing.removes) set_timer(id);
+    if (!firing.removes) timers_.set(id, machine_.event_timer(forest_[id]));
     return true;
   }
 
@@ -290,8 +317,11 @@ class TriggeredGroup final : public KeyGroup {
 
   Records records_;
   WindowForest& forest_ = records_.forest;
-  /// Each record has an entry in timers_, or in due_ from served_ on.
+  /// Each record is in timers_, in unqueued_, or in due_ from served_ on. Its time there may be too early, and is put
+  /// right when the watermark gets to it. So a growing session never moves its timer, and finite input needs no heap.
   TimeHeap timers_;
+  LargeVector<uint32_t> unqueued_;
+  Timestamp earliest_unqueued_ = Timestamp::max();
   LargeVector<TimeHeap::Entry> due_;
   size_t served_ = 0;
   TimeHeap holds_;

@@ -33,6 +33,9 @@ uint32_t WindowForest::allocate(uint32_t key, Window window) {
     id = free_ids_.back();
     free_ids_.pop_back();
   } else if (id < UINT32_MAX - 1) {
+    // Pages cost nothing until they are touched, so a large array grows in long strides and is seldom copied.
+    constexpr size_t kLarge = 16384;
+    if (id == nodes_.capacity() && id >= kLarge) nodes_.reserve(8 * size_t{id});
     nodes_.emplace_back();
   } else {
     throw Error("one key group has more than four billion windows");

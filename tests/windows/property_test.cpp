@@ -150,6 +150,8 @@ class Draw {
         events.push_back({.kind = Event::Kind::clock, .time = clock += between(0, 7)});
       }
     }
+    // Windows that expire before the end of time are freed one by one, and the job fails if anything is left.
+    if (one_in(2)) events.push_back({.kind = Event::Kind::watermark, .time = Timestamp::max().millis() - 1});
     return events;
   }
 
