@@ -25,7 +25,11 @@ void relay_signals(const std::stop_token& stop, const PipelineResult& job, bool 
   bool draining = false;
   for (SignalTrap::wait(); !stop.stop_requested(); SignalTrap::wait()) {
     const SignalTrap::Caught caught = SignalTrap::caught();
-    if (caught.output_closed || caught.requests > (endless ? 1 : 0)) return job.cancel();
+    if (caught.output_closed) return job.cancel();
+    if (caught.requests > (endless ? 1 : 0)) {
+      job.cancel();
+      return logger.write(LogLevel::info, {}, "cancelling: unfinished output is discarded");
+    }
     if (caught.requests == 1 && !std::exchange(draining, true)) {
       job.drain();
       logger.write(LogLevel::info, {}, "draining: open windows are closed and written; interrupt again to cancel");
@@ -48,9 +52,7 @@ int run_job(const Pipeline& pipeline, Logger& logger, const WhenDone& when_done)
     if (when_done) when_done(job);
     return kDone;
   }
-  if (caught.output_closed) return kSignalled + SIGPIPE;
-  report("cancelled");
-  return kSignalled + caught.signal;
+  return kSignalled + (caught.output_closed ? SIGPIPE : caught.signal);
 }
 
 int run_program(std::span<const char* const> arguments, FunctionRef<void(OptionSet&)> declare,

@@ -4,7 +4,6 @@
 
 #include <xxhash.h>
 
-#include <algorithm>
 #include <cerrno>
 
 namespace millrace {
@@ -31,10 +30,6 @@ std::string program_name() { return program_invocation_short_name; }
 
 std::string job_directory(const PipelineOptions& options) {
   return options.checkpoint_dir.empty() ? ".millrace/" + folder_name(options.job_name) : options.checkpoint_dir;
-}
-
-bool has_experiment(const PipelineOptions& options, std::string_view name) {
-  return std::find(options.experiments.begin(), options.experiments.end(), name) != options.experiments.end();
 }
 
 void validate(const PipelineOptions& options) {

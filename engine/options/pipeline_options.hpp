@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace millrace {
@@ -34,8 +33,6 @@ struct PipelineOptions {
 
 /// Where the job keeps its own files. Without checkpoint_dir, every job name has its own folder right inside .millrace.
 std::string job_directory(const PipelineOptions& options);
-
-bool has_experiment(const PipelineOptions& options, std::string_view name);
 
 /// Throws OptionError if no job could run with these options.
 void validate(const PipelineOptions& options);

@@ -96,24 +96,27 @@ class FilterOperator final : public RowOperator {
 class PartitionOperator final : public RowOperator {
  public:
   PartitionOperator(NodeContext& context, std::unique_ptr<RowFunction> function)
-      : RowOperator(context, std::move(function)), rows_(context.outputs().size() + 1) {}
+      : RowOperator(context, std::move(function)), ends_(context.outputs().size() + 1) {}
 
  private:
   void process(const Batch& batch) override {
     const std::span<Outlet> outlets = context().outputs();
     parts_.resize(batch.size);
     for (const uint32_t row : evaluate_all(batch, parts_.data())) parts_[row] = static_cast<uint32_t>(outlets.size());
-    for (std::vector<uint32_t>& rows : rows_) rows.clear();
-    for (uint32_t row = 0; row < batch.size; ++row) rows_[parts_[row]].push_back(row);
+    rows_.resize(ends_.size() * batch.size);
+    const auto start_of = [&](size_t part) { return rows_.data() + (part * batch.size); };
+    for (size_t part = 0; part < ends_.size(); ++part) ends_[part] = start_of(part);
+    for (size_t row = 0, size = batch.size; row < size; ++row) *ends_[parts_[row]]++ = static_cast<uint32_t>(row);
     for (size_t part = 0; part < outlets.size(); ++part) {
-      const std::vector<uint32_t>& rows = rows_[part];
-      if (!rows.empty()) outlets[part].send(outlets[part].select(batch, {rows.data(), rows.size()}));
+      const Selection rows{start_of(part), static_cast<size_t>(ends_[part] - start_of(part))};
+      if (rows.size > 0) outlets[part].send(rows.size == batch.size ? batch : outlets[part].select(batch, rows));
     }
   }
 
-  std::vector<uint32_t> parts_;
-  /// For each output, and last for the rows that were rejected.
-  std::vector<std::vector<uint32_t>> rows_;
+  LargeVector<uint32_t> parts_;
+  /// A list of rows for each output, and a last one for those that were rejected.
+  LargeVector<uint32_t> rows_;
+  std::vector<uint32_t*> ends_;
 };
 
 class TimestampOperator final : public RowOperator {

@@ -1,46 +1,57 @@
 #pragma once
 
-#include <millrace/engine/transforms/top.hpp>
+#include <millrace/engine/transforms/aggregate.hpp>
+#include <millrace/engine/transforms/few.hpp>
 
 namespace millrace {
 
 namespace detail {
 
-/// From this thread's generator, which the operating system seeds.
-uint64_t random_lot();
-
-struct ByLot {
-  template <class Drawn>
-  bool operator()(const Drawn& a, const Drawn& b) const {
-    return a.key < b.key;
-  }
-};
+/// Uniform from 0 to `limit` - 1, by this thread's generator, which the operating system seeds.
+uint64_t random_below(uint64_t limit);
+/// Of `draws` things taken at random from two piles, how many are from the first.
+size_t draws_from_first(size_t draws, uint64_t first, uint64_t second);
 
 }  // namespace detail
 
-/// Each value draws a lot, and the `count` lowest are kept: a uniform sample without replacement.
+/// A uniform sample without replacement.
 template <class T>
-class SampleFn {
-  using Drawn = KV<uint64_t, T>;
+struct SampleFn {
+  size_t count;
 
- public:
-  explicit SampleFn(size_t count) : top_{count} {}
+  /// How many values there have been, and a sample of them.
+  using Reservoir = std::pair<uint64_t, detail::Few<T>>;
 
-  std::vector<Drawn> create() const { return {}; }
-  void add(std::vector<Drawn>& kept, const T& value) const {
-    const uint64_t lot = detail::random_lot();
-    if (kept.size() < top_.count || lot < kept.front().key) top_.admit(kept, {lot, value});
+  Reservoir create() const { return {}; }
+  void add(Reservoir& reservoir, const T& value) const {
+    auto& [seen, kept] = reservoir;
+    if (++seen <= count) {
+      kept.push_back(value);
+    } else if (const uint64_t at = detail::random_below(seen); at < count) {
+      kept[at] = value;
+    }
   }
-  void merge(std::vector<Drawn>& kept, const std::vector<Drawn>& others) const { top_.merge(kept, others); }
-  std::vector<T> extract(const std::vector<Drawn>& kept) const {
-    std::vector<T> sample;
-    sample.reserve(kept.size());
-    for (const Drawn& drawn : kept) sample.push_back(drawn.value);
-    return sample;
+  void merge(Reservoir& reservoir, const Reservoir& other) const {
+    if (other.first <= count) {
+      for (const T& value : other.second) add(reservoir, value);
+      return;
+    }
+    auto& [seen, kept] = reservoir;
+    detail::Few<T> theirs = other.second;
+    thin(kept, detail::draws_from_first(count, seen, other.first));
+    thin(theirs, count - kept.size());
+    for (T& value : theirs) kept.push_back(std::move(value));
+    seen += other.first;
+  }
+  std::vector<T> extract(const Reservoir& reservoir) const {
+    return std::vector<T>(reservoir.second.begin(), reservoir.second.end());
   }
 
  private:
-  TopFn<Drawn, detail::ByLot> top_;
+  static void thin(detail::Few<T>& values, size_t size) {
+    for (; values.size() > size; values.pop_back())
+      std::swap(values[detail::random_below(values.size())], values.back());
+  }
 };
 
 namespace detail {
@@ -52,7 +63,7 @@ struct SampleChoice {
 
   template <class T>
   SampleFn<T> of() const {
-    return SampleFn<T>(count);
+    return {count};
   }
 
   size_t count;

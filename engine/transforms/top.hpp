@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/transforms/aggregate.hpp>
+#include <millrace/engine/transforms/few.hpp>
 
 #include <algorithm>
 
@@ -13,28 +14,34 @@ struct TopFn {
   [[no_unique_address]] Before before;
 
   /// A heap, with the value that would be dropped next in front.
-  std::vector<T> create() const { return {}; }
-  void add(std::vector<T>& kept, const T& value) const {
+  using Kept = detail::Few<T>;
+
+  Kept create() const { return {}; }
+  void add(Kept& kept, const T& value) const {
     if (kept.size() < count || before(value, kept.front())) admit(kept, value);
   }
-  void merge(std::vector<T>& kept, const std::vector<T>& others) const {
-    for (const T& other : others) add(kept, other);
+  void merge(Kept& kept, const Kept& others) const {
+    if (kept.empty()) {
+      kept = others;
+    } else {
+      for (const T& other : others) add(kept, other);
+    }
   }
-  std::vector<T> extract(std::vector<T> kept) const {
-    std::sort_heap(kept.begin(), kept.end(), std::cref(before));
-    return kept;
+  std::vector<T> extract(const Kept& kept) const {
+    std::vector<T> sorted(kept.data(), kept.data() + kept.size());
+    std::sort(sorted.begin(), sorted.end(), std::cref(before));
+    return sorted;
   }
 
-  void admit(std::vector<T>& kept, const T& value) const {
-    constexpr size_t kFirstCapacity = 4;
+ private:
+  void admit(Kept& kept, const T& value) const {
     if (kept.size() < count) {
-      if (kept.empty()) kept.reserve(std::min(count, kFirstCapacity));
       kept.push_back(value);
     } else {
-      std::pop_heap(kept.begin(), kept.end(), std::cref(before));
+      std::pop_heap(kept.data(), kept.data() + count, std::cref(before));
       kept.back() = value;
     }
-    std::push_heap(kept.begin(), kept.end(), std::cref(before));
+    std::push_heap(kept.data(), kept.data() + kept.size(), std::cref(before));
   }
 };
 

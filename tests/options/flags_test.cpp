@@ -112,11 +112,11 @@ TEST_CASE("flags take Java's and Python's spellings") {
 
 TEST_CASE("the options of every pipeline come from flags") {
   const Parsed<Kinds> parsed({"--threads=3", "--job_name", "nightly", "--onBadRecord=reject", "--logLevel=WARN",
-                              "--experiment=force-coders", "--experiments=restore-state"});
+                              "--experiment=force_coders", "--experiments=restore_state"});
   CHECK(parsed.pipeline.threads == 3);
   CHECK(parsed.pipeline.on_bad_record == mr::OnBadRecord::reject);
   CHECK(parsed.pipeline.log_level == mr::LogLevel::warn);
-  CHECK(parsed.pipeline.experiments == Arguments{"force-coders", "restore-state"});
+  CHECK(parsed.pipeline.experiments == Arguments{"force_coders", "restore_state"});
   CHECK(mr::job_directory(parsed.pipeline) == ".millrace/nightly");
   CHECK(mr::PipelineOptions().job_name == "test_options");
 }

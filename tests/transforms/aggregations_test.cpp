@@ -4,6 +4,7 @@
 #include <millrace/engine/transforms/latest.hpp>
 #include <millrace/engine/transforms/sample.hpp>
 #include <millrace/engine/transforms/sum.hpp>
+#include <millrace/engine/transforms/top.hpp>
 
 #include "transforms/data.hpp"
 
@@ -173,6 +174,53 @@ TEST_CASE("a sample is a part of the input, in which every element is equally li
   for (const int count : times) CHECK(std::abs(count - 600) < 150);
   CHECK(everything.sorted() == Numbers{1, 1, 2});
   CHECK(two.values().at(0).size() == 2);
+}
+
+TEST_CASE("merging samples favours neither the larger nor the smaller part") {
+  const mr::SampleFn<int64_t> sample{3};
+  std::array<int, 20> times{};
+  for (int trial = 0; trial < 4000; ++trial) {
+    std::array parts{sample.create(), sample.create(), sample.create(), sample.create()};
+    for (int64_t value = 0; value < 20; ++value) sample.add(parts[(value >= 2) + (value >= 6) + (value >= 19)], value);
+    for (size_t part = 1; part < parts.size(); ++part) sample.merge(parts[0], parts[part]);
+    for (const int64_t value : sample.extract(parts[0])) ++times.at(value);
+  }
+  // 600 are expected, with a standard deviation of 22.6.
+  for (const int count : times) CHECK(std::abs(count - 600) < 160);
+}
+
+TEST_CASE("Distinct emits in the first pane only, and an empty pane has no minimum") {
+  mr::Pipeline p;
+  const auto early =
+      mr::AfterWatermark::past_end_of_window().with_early_firings(mr::AfterPane::element_count_at_least(1));
+  const auto pairs =
+      p |
+      mr::TestStream<Pair>().add_element({"a", 5}, at(1)).add_element({"a", 5}, at(2)).add_element({"a", 7}, at(3)) |
+      mr::WindowInto(mr::FixedWindows::of(10ms)).triggering(early).with_allowed_lateness(0ms).discarding_fired_panes();
+  const auto once = collect(pairs | mr::Distinct());
+  const auto minimums = collect(pairs | mr::Min::per_key() | mr::Values());
+  const auto sums = collect(pairs | mr::Sum::per_key() | mr::Values());
+  support::run(p);
+  CHECK(once.values() == std::vector<Pair>{{"a", 5}, {"a", 7}});
+  CHECK(minimums.values() == Numbers{5, 5, 7});
+  CHECK(sums.values() == Numbers{5, 5, 7, 0});
+}
+
+TEST_CASE("text is aggregated too, also by a comparator") {
+  using Words = std::vector<std::string>;
+  const auto shorter = [](std::string_view a, std::string_view b) { return a.size() < b.size(); };
+  mr::Pipeline p({.threads = 2, .experiments = {"force_coders", "restore_state", "batch_size=1"}});
+  const auto words = p | mr::Create({"pear", "fig", "a fruit with a long name", "pear"});
+  const auto last = collect(words | mr::Max::globally());
+  const auto shortest = collect(words | mr::Top::smallest(2, shorter));
+  const auto kinds = collect(words | mr::ApproximateDistinct::globally());
+  const auto kinds_of_pairs = collect(words | mr::WithKeys([](std::string_view word) { return std::ssize(word); }) |
+                                      mr::KvSwap() | mr::ApproximateDistinct::globally());
+  support::run(p);
+  CHECK(last.values() == Words{"pear"});
+  CHECK(shortest.values() == std::vector<Words>{{"fig", "pear"}});
+  CHECK(kinds.values() == Numbers{3});
+  CHECK(kinds_of_pairs.values() == Numbers{3});
 }
 
 TEST_CASE("an impossible argument is refused while the graph is built") {
