@@ -9,6 +9,8 @@
 
 namespace millrace {
 
+class AssertionLedger;
+
 /// What a transform's expand() says when the transform is a primitive, or has an implementation besides its parts.
 struct Definition {
   std::string_view urn = urn::kParDo;
@@ -52,6 +54,9 @@ class GraphBuilder {
   void define(Definition definition);
   /// Throws a GraphError in the name of the transform that is being applied.
   [[noreturn]] void refuse(const std::string& cause) const;
+
+  /// Set in a TestPipeline, which makes sure that each assertion in it has run.
+  AssertionLedger* assertions = nullptr;
 
  private:
   Graph graph_;
