@@ -45,7 +45,9 @@ namespace detail {
 template <Element T>
 class TimedOutput : public Output<T> {
  public:
-  TimedOutput(Outlet& outlet, Timestamp earliest) : Output<T>(outlet), earliest_(earliest) {}
+  /// `latest`, if given, is raised to each timestamp that at() is called with.
+  TimedOutput(Outlet& outlet, Timestamp earliest, Timestamp* latest = nullptr)
+      : Output<T>(outlet), earliest_(earliest), latest_(latest) {}
 
   /// `timestamp` may be before that of the element in hand by no more than the DoFn's allowed_skew().
   template <class From = T>
@@ -55,10 +57,12 @@ class TimedOutput : public Output<T> {
     }
     (*this)(std::forward<From>(value));
     this->outlet().set_last_timestamp(timestamp);
+    if (latest_ != nullptr) *latest_ = std::max(*latest_, timestamp);
   }
 
  private:
   Timestamp earliest_;
+  Timestamp* latest_;
 };
 
 /// The output of finish_bundle(), where there is no element in hand.
