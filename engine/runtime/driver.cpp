@@ -6,7 +6,6 @@ namespace millrace {
 
 namespace {
 
-constexpr std::chrono::milliseconds kBundleLinger(100);
 /// The wall clock may be set while we sleep, and a timer may be too far off for the steady clock to count.
 constexpr Duration kLongestClockSleep = std::chrono::minutes(1);
 

@@ -49,6 +49,8 @@ class NodeContext {
 
   Outlet& output(size_t index = 0) { return wiring_.outputs[index]; }
   std::span<Outlet> outputs() { return wiring_.outputs; }
+  /// Null unless it has a dead-letter output.
+  Outlet* dead_letters() { return wiring_.dead_letters ? &*wiring_.dead_letters : nullptr; }
   void flush();
 
   Lane& lane() const { return *lane_; }

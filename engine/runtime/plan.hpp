@@ -10,6 +10,9 @@
 
 namespace millrace {
 
+/// A bundle that no watermark ends is ended this long after it began.
+inline constexpr std::chrono::milliseconds kBundleLinger(100);
+
 struct PlanInput {
   const CollectionNode* collection = nullptr;
   /// Several for a dead-letter output.

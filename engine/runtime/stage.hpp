@@ -20,6 +20,8 @@ class StageContext {
  public:
   StageContext(JobServices& job, PlanNode& node) : job_(&job), node_(&node) {}
 
+  /// For a stage that makes contexts of its own.
+  JobServices& job() const { return *job_; }
   const PipelineOptions& options() const;
   const Experiments& experiments() const;
   EventLoop& loop() const;

@@ -1,0 +1,310 @@
+#include <millrace/engine/runtime/blocking_stage.hpp>
+#include <millrace/engine/runtime/job_services.hpp>
+#include <millrace/engine/runtime/ordered_inbox.hpp>
+#include <millrace/engine/runtime/plan.hpp>
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+namespace millrace {
+
+namespace {
+
+using OperatorMaker = std::function<std::unique_ptr<Operator>(NodeContext&)>;
+
+/// The stage is full with this many elements, or with kElementsPerThread for each thread if that is more.
+constexpr size_t kEnoughElements = 1024;
+constexpr size_t kElementsPerThread = 4;
+/// What an element counts as in the backlog: it ends the turn of the stage upstream after a few thousand.
+constexpr size_t kElementWeight = 4096;
+/// Threads wait while the results that are not passed on take this much, each batch counting as kBatchWeight at least.
+constexpr size_t kEnoughResultBytes = size_t{16} << 20;
+constexpr size_t kBatchWeight = 1024;
+
+/// A batch of results for one of the outputs, of which the dead letters are the last.
+struct Results {
+  size_t output;
+  ElementBuffer elements;
+
+  size_t bytes() const { return elements.bytes() + kBatchWeight; }
+};
+
+/// The work on one element.
+struct Call {
+  const OrderedInbox::Chunk* chunk = nullptr;
+  size_t row = 0;
+  std::vector<Results> results;
+  bool done = false;
+};
+
+/// The calls that have begun and whose results are not all passed on, and the input behind them. Any thread may use it.
+class CallQueue {
+ public:
+  explicit CallQueue(std::function<void()> wake_driver) : wake_driver_(std::move(wake_driver)) {}
+
+  void add(const OrderedInbox::Chunk& chunk) {
+    const std::lock_guard lock(mutex_);
+    input_.push_back(&chunk);
+    if (chunk.elements.size() == 1) {
+      has_input_.notify_one();
+    } else {
+      has_input_.notify_all();
+    }
+  }
+
+  /// Waits for an element. Null once the queue is closed.
+  Call* begin() {
+    std::unique_lock lock(mutex_);
+    has_input_.wait(lock, [&] { return closed_ || !input_.empty(); });
+    return closed_ ? nullptr : &begin_next();
+  }
+
+  /// The next call, if one is at hand that holds the watermark just as `previous` does.
+  Call* begin_after(const Call& previous) {
+    const std::lock_guard lock(mutex_);
+    if (closed_ || input_.empty() || input_.front()->watermark != previous.chunk->watermark) return nullptr;
+    return &begin_next();
+  }
+
+  /// Waits for room. The oldest call always gets some, so that the others can follow.
+  void add_results(Call& call, Results results) {
+    std::unique_lock lock(mutex_);
+    const auto is_oldest = [&] { return &call == &calls_.front(); };
+    has_room_.wait(lock,
+                   [&] { return closed_ || bytes_ < kEnoughResultBytes || (is_oldest() && call.results.empty()); });
+    bytes_ += results.bytes();
+    call.results.push_back(std::move(results));
+    if (is_oldest()) wake();
+  }
+
+  void end(Call& call) {
+    const std::lock_guard lock(mutex_);
+    call.done = true;
+    if (&call == &calls_.front()) wake();
+  }
+
+  /// Takes the results that are next in order, all of one chunk, and returns whether that chunk is now done.
+  bool take_results(std::vector<Results>& taken) {
+    const std::lock_guard lock(mutex_);
+    woken_ = false;
+    bool chunk_is_done = false;
+    while (!chunk_is_done && !calls_.empty()) {
+      Call& call = calls_.front();
+      for (Results& results : call.results) {
+        bytes_ -= results.bytes();
+        taken.push_back(std::move(results));
+      }
+      call.results.clear();
+      if (!call.done) break;
+      chunk_is_done = call.row + 1 == call.chunk->elements.size();
+      calls_.pop_front();
+    }
+    has_room_.notify_all();
+    return chunk_is_done;
+  }
+
+  void close() {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    has_input_.notify_all();
+    has_room_.notify_all();
+  }
+
+ private:
+  Call& begin_next() {
+    Call& call = calls_.emplace_back(Call{input_.front(), next_row_++});
+    if (next_row_ == call.chunk->elements.size()) {
+      input_.pop_front();
+      next_row_ = 0;
+    }
+    return call;
+  }
+
+  void wake() {
+    if (!std::exchange(woken_, true)) wake_driver_();
+  }
+
+  std::function<void()> wake_driver_;
+  std::mutex mutex_;
+  std::condition_variable has_input_;
+  std::condition_variable has_room_;
+  std::deque<const OrderedInbox::Chunk*> input_;
+  size_t next_row_ = 0;
+  std::deque<Call> calls_;
+  size_t bytes_ = 0;
+  bool woken_ = false;
+  bool closed_ = false;
+};
+
+/// A thread with a copy of the operator, whose outputs lead into the queue.
+class Worker {
+ public:
+  Worker(const StageContext& stage, CallQueue& queue, const OperatorMaker& make_operator)
+      : job_(stage.job()),
+        queue_(queue),
+        context_(job_, lane_, wiring_like(stage.on_lane(0), stage.input_type())),
+        operator_(make_operator(context_)),
+        thread_([this] { work(); }) {}
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  /// Close the queue first.
+  ~Worker() { thread_.join(); }
+
+  bool has_ended() const { return ended_; }
+
+ private:
+  class Capture final : public Receiver {
+   public:
+    Capture(Worker& worker, size_t output, const ElementType& type) : worker_(worker), output_(output), type_(type) {}
+
+    void push(const Batch& batch) override {
+      if (worker_.job_.is_stopping()) throw Unwind();
+      Results results{output_, ElementBuffer(type_)};
+      results.elements.append(batch);
+      worker_.queue_.add_results(*worker_.call_, std::move(results));
+    }
+
+   private:
+    Worker& worker_;
+    size_t output_;
+    const ElementType& type_;
+  };
+
+  NodeContext::Wiring wiring_like(NodeContext& model, const ElementType& input_type) {
+    NodeContext::Wiring wiring{.name = model.user().transform,
+                               .input_type = &input_type,
+                               .watermark = &watermark_,
+                               .output_watermark = &watermark_};
+    const auto capture = [&](const Outlet& real) {
+      return Outlet(real.type(), real.batch_size(), captures_.emplace_back(*this, captures_.size(), real.type()));
+    };
+    for (const Outlet& real : model.outputs()) wiring.outputs.push_back(capture(real));
+    if (const Outlet* real = model.dead_letters()) wiring.dead_letters = capture(*real);
+    return wiring;
+  }
+
+  void work() {
+    run_guarded(context_, [&] {
+      while ((call_ = queue_.begin()) != nullptr) run_bundle();
+    });
+    run_guarded(context_, [&] { operator_->teardown(); });
+    ended_ = true;
+    job_.loop.make_waker([] {})();
+  }
+
+  /// What finish_bundle() emits counts as results of the bundle's last call, which holds the watermark until then.
+  void run_bundle() {
+    const SteadyTime deadline = std::chrono::steady_clock::now() + kBundleLinger;
+    watermark_ = call_->chunk->watermark;
+    while (call_ != nullptr) {
+      operator_->push(call_->chunk->elements.batch(call_->row, 1));
+      Call* next = std::chrono::steady_clock::now() < deadline ? queue_.begin_after(*call_) : nullptr;
+      if (next == nullptr) operator_->end_bundle();
+      queue_.end(*std::exchange(call_, next));
+    }
+  }
+
+  JobServices& job_;
+  CallQueue& queue_;
+  Call* call_ = nullptr;
+  Lane lane_;
+  Timestamp watermark_ = Timestamp::min();
+  std::deque<Capture> captures_;
+  NodeContext context_;
+  std::unique_ptr<Operator> operator_;
+  std::atomic<bool> ended_ = false;
+  std::thread thread_;
+};
+
+class BlockingStage final : public Stage {
+ public:
+  BlockingStage(const StageContext& context, OperatorMaker make_operator, size_t threads)
+      : context_(context),
+        make_operator_(std::move(make_operator)),
+        threads_(threads),
+        inbox_(context, kElementWeight),
+        queue_(context.loop().make_waker([] {})) {}
+  ~BlockingStage() override { stop_workers(); }
+
+  std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t /*input*/) override {
+    return inbox_.make_inlet(context);
+  }
+
+  void run(Step& step) override {
+    inbox_.collect([&](const OrderedInbox::Chunk& chunk) { queue_.add(chunk); });
+    while (workers_.size() < std::min(threads_, inbox_.elements())) {
+      workers_.emplace_back(context_, queue_, make_operator_);
+    }
+    do {
+      has_more_ = !inbox_.empty() && pass_results_on(step);
+    } while (has_more_ && !step.is_over());
+    if (!inbox_.empty() || step.watermark() < Timestamp::max()) return;
+    queue_.close();
+    while (!workers_.empty() && workers_.back().has_ended()) workers_.pop_back();
+    finishing_ = !workers_.empty();
+  }
+
+  Timestamp hold() const override { return finishing_ ? Window::global().max_timestamp() : inbox_.hold(); }
+
+  Agenda agenda() const override {
+    // A TestStream plays its next event only when the last has had all its effects.
+    const size_t enough =
+        context_.job().has_wall_clock() ? std::max(kEnoughElements, kElementsPerThread * threads_) : 1;
+    return {.busy = has_more_, .full = inbox_.elements() >= enough};
+  }
+
+  bool list_splits(std::vector<SplitId>& splits) const override {
+    inbox_.list_splits(splits);
+    return true;
+  }
+
+  void abort() noexcept override { stop_workers(); }
+
+ private:
+  /// Returns whether that finished a chunk, so that the next may be ready too.
+  bool pass_results_on(Step& step) {
+    ready_.clear();
+    const bool chunk_is_done = queue_.take_results(ready_);
+    step.on_lanes(false, [&](NodeContext& context) {
+      Step::run_task(context, step.take_ticket(), inbox_[0].split, [&] {
+        for (const Results& results : ready_) {
+          const bool is_output = results.output < context.outputs().size();
+          (is_output ? context.output(results.output) : *context.dead_letters()).send(results.elements.batch());
+        }
+      });
+    });
+    if (chunk_is_done) inbox_.pop_front();
+    return chunk_is_done;
+  }
+
+  void stop_workers() {
+    queue_.close();
+    workers_.clear();
+  }
+
+  const StageContext& context_;
+  OperatorMaker make_operator_;
+  size_t threads_;
+  OrderedInbox inbox_;
+  CallQueue queue_;
+  std::deque<Worker> workers_;
+  std::vector<Results> ready_;
+  bool has_more_ = false;
+  /// All is done but some teardown(), which may still fail the job.
+  bool finishing_ = false;
+};
+
+}  // namespace
+
+Implementation run_outside_steps(const Implementation& fused, size_t threads) {
+  return {.make_stage =
+              [make_operator = fused.make_operator, threads](const StageContext& context) {
+                return std::make_unique<BlockingStage>(context, make_operator, threads);
+              },
+          .windows = fused.windows,
+          .passes_windows_on = true};
+}
+
+}  // namespace millrace
