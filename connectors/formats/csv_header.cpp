@@ -35,19 +35,6 @@ std::string missing_column(const Layout::Member& member, const std::vector<std::
          did_you_mean(member.name, names);
 }
 
-bool has_spaces_after_separators(const std::vector<Cell>& cells) {
-  const auto is_spaced = [](const Cell& cell) { return !cell.is_quoted && cell.text.starts_with(' '); };
-  return std::any_of(cells.begin() + 1, cells.end(), is_spaced) &&
-         std::all_of(cells.begin() + 1, cells.end(),
-                     [&](const Cell& cell) { return cell.is_quoted || is_spaced(cell); });
-}
-
-bool has_needless_quotes(const std::vector<Cell>& cells, char separator) {
-  const auto is_plain = [&](const Cell& cell) { return !needs_quotes(cell.text, separator) && !is_formula(cell.text); };
-  return std::all_of(cells.begin(), cells.end(), [](const Cell& cell) { return cell.is_quoted; }) &&
-         std::any_of(cells.begin(), cells.end(), is_plain);
-}
-
 /// Settles on the one value that is ever shown to it, if there is only one.
 template <class T>
 class Evidence {
@@ -107,32 +94,49 @@ bool Header::try_line(std::string_view line) {
   for (const char separator :
        options_.separator != '\0' ? std::string_view(&options_.separator, 1) : kUsualSeparators) {
     const char* const fault = splitter_.split(line, separator);
-    if (fault == nullptr) separators.emplace(splitter_.cells().size(), separator);
+    if (fault == nullptr) separators.emplace(splitter_.size(), separator);
     if (fault != nullptr && complaint_.empty()) complaint_ = std::string("in the header, ") + fault;
   }
   for (const auto& [count, separator] : separators) {
     splitter_.split(line, separator);
-    if (!try_cells(splitter_.cells())) continue;
-    const std::vector<Cell>& cells = splitter_.cells();
+    if (!try_cells()) continue;
     style_.separator = separator;
     cell_count_ = count;
-    is_spaced_ = has_spaces_after_separators(cells);
-    quotes_all_ = has_needless_quotes(cells, separator);
+    learn_spelling();
     if (count > 1) line_ = line;
     return true;
   }
   return false;
 }
 
-bool Header::try_cells(const std::vector<Cell>& cells) {
+void Header::learn_spelling() {
+  size_t quoted = 0;
+  size_t needlessly_quoted = 0;
+  size_t spaced = 0;
+  size_t unspaced = 0;
+  for (size_t i = 0; i < cell_count_; ++i) {
+    const Cell cell = splitter_.cell(i);
+    if (cell.is_quoted) {
+      ++quoted;
+      if (!needs_quotes(cell.text, style_.separator) && !is_formula(cell.text)) ++needlessly_quoted;
+    } else if (i > 0) {
+      ++(cell.text.starts_with(' ') ? spaced : unspaced);
+    }
+  }
+  is_spaced_ = spaced > 0 && unspaced == 0;
+  quotes_all_ = quoted == cell_count_ && needlessly_quoted > 0;
+}
+
+bool Header::try_cells() {
   std::vector<std::string> names;
   std::multimap<std::string, size_t> exact;
   std::multimap<std::string, size_t> alike;
-  for (const Cell& cell : cells) {
+  for (size_t i = 0; i < splitter_.size(); ++i) {
+    const Cell cell = splitter_.cell(i);
     const std::string& name = names.emplace_back(options_.guard_formulas ? without_guard(cell.text) : cell.text);
-    exact.emplace(name, names.size() - 1);
+    exact.emplace(name, i);
     // A column that has one field's very name is no other's.
-    if (!layout_.type.schema.find(name)) alike.emplace(comparable(trim(name)), names.size() - 1);
+    if (!layout_.type.schema.find(name)) alike.emplace(comparable(trim(name)), i);
   }
 
   size_t matched = 0;
@@ -154,7 +158,7 @@ bool Header::try_cells(const std::vector<Cell>& cells) {
     if (!doubt.empty()) throw Error(doubt);
     return true;
   }
-  if (const std::pair nearness(matched, cells.size()); nearness > nearest_) {
+  if (const std::pair nearness(matched, names.size()); nearness > nearest_) {
     nearest_ = nearness;
     complaint_ = missing_column(missing != nullptr ? *missing : layout_.members.front(), names);
   }
@@ -167,10 +171,10 @@ void Header::learn_from(std::string_view records) {
   Evidence<char> mark;
   std::vector<Evidence<DateOrder>> orders(sources_.size());
   for (const std::string_view record : sample) {
-    if (splitter_.split(record, style_.separator) != nullptr || splitter_.cells().size() != cell_count_) continue;
+    if (splitter_.split(record, style_.separator) != nullptr || splitter_.size() != cell_count_) continue;
     for (size_t i = 0; i < sources_.size(); ++i) {
       if (sources_[i].column == kNoColumn) continue;
-      const std::string_view text = trim(splitter_.cells()[sources_[i].column].text);
+      const std::string_view text = trim(splitter_.cell(sources_[i].column).text);
       const Kind kind = layout_.members[i].layout.type.kind;
       if (is_number(kind)) mark.add(evident_decimal_mark(text));
       if (kind == Kind::date || kind == Kind::timestamp) orders[i].add(evident_date_order(text));

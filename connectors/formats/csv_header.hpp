@@ -47,7 +47,8 @@ class Header {
 
  private:
   bool try_line(std::string_view line);
-  bool try_cells(const std::vector<Cell>& cells);
+  bool try_cells();
+  void learn_spelling();
   void learn_from(std::string_view records);
 
   const Layout& layout_;

@@ -22,20 +22,20 @@ Reader::Reader(const Header& header)
 
 bool Reader::read(std::string_view record, void* slot) {
   if (const char* const fault = splitter_.split(record, header_.style().separator)) throw BadRecord(fault);
-  if (header_.quotes_all()) splitter_.unquote_empty_cells();
-  if (splitter_.is_blank() || header_.is_repeated_by(record)) return false;
-  const std::vector<Cell>& cells = splitter_.cells();
-  if (cells.size() != header_.cell_count()) {
+
+  if (splitter_.is_blank(header_.quotes_all()) || header_.is_repeated_by(record)) return false;
+
+  if (splitter_.size() != header_.cell_count()) {
     throw BadRecord("expected " + std::to_string(header_.cell_count()) + " cells, found " +
-                    std::to_string(cells.size()) +
-                    (cells.size() > header_.cell_count() ? "; a cell that holds the separator needs quotes" : ""));
+                    std::to_string(splitter_.size()) +
+                    (splitter_.size() > header_.cell_count() ? "; a cell that holds the separator needs quotes" : ""));
   }
   void* const base = header_.layout().open(slot);
   const Header::Source* source = header_.sources().data();
   for (const Layout::Member& member : header_.layout().members) {
     try {
-      read_cell(source->column == Header::kNoColumn ? Cell{} : cells[source->column], member.layout, source->rules,
-                member.slot(base));
+      read_cell(source->column == Header::kNoColumn ? Cell{} : splitter_.cell(source->column), member.layout,
+                source->rules, member.slot(base));
     } catch (const BadRecord&) {
       rethrow_in_field(member.name);
     }
@@ -44,12 +44,14 @@ bool Reader::read(std::string_view record, void* slot) {
   return true;
 }
 
-void Reader::read_cell(Cell cell, const Layout& layout, const TextRules& rules, void* slot) {
+[[gnu::always_inline]] inline void Reader::read_cell(Cell cell, const Layout& layout, const TextRules& rules,
+                                                     void* slot) {
   const Kind kind = layout.type.kind;
   std::string_view text = cell.text;
   if ((kind == Kind::string || kind == Kind::bytes) && !layout.is_json) {
     if (header_.is_spaced() && !cell.is_quoted) text = trim(text);
-    if (layout.type.nullable && !cell.is_quoted && (text.empty() || text == kNull)) return layout.reset(slot);
+    if (layout.type.nullable && (cell.is_quoted ? text.empty() && header_.quotes_all() : text.empty() || text == kNull))
+      return layout.reset(slot);
     if (header_.options().guard_formulas) text = without_guard(text);
 
     return kind == Kind::string ? layout.store_bytes(text, layout.open(slot))

@@ -1,67 +1,25 @@
+#include <millrace/connectors/formats/csv_scan.hpp>
 #include <millrace/connectors/formats/csv_syntax.hpp>
 #include <millrace/connectors/text/line_scan.hpp>
 
 #include <algorithm>
-#include <bit>
 
 namespace millrace::csv {
 namespace {
 
-/// The positions of a separator, quotes and line ends, in order.
-class Marks {
- public:
-  Marks(std::string_view bytes, size_t from, char separator)
-      : bytes_(bytes), wanted_{separator, '"', '\r', '\n'}, loaded_(from) {}
-
-  /// The size of the bytes once there are no more.
-  size_t next() {
-    while (bits_ == 0) {
-      if (base_ += kBlock; ++block_ >= blocks_ && !load()) return bytes_.size();
-      bits_ = masks_[block_];
-    }
-    const size_t at = base_ + static_cast<size_t>(std::countr_zero(bits_));
-    bits_ &= bits_ - 1;
-    return at;
-  }
-
- private:
-  static constexpr size_t kBlock = 64;
-
-  bool load() {
-    if (loaded_ >= bytes_.size()) return false;
-    const std::string_view part = bytes_.substr(loaded_, kBlock * masks_.size());
-    line_scan::mark(part, wanted_, masks_.data());
-    base_ = std::exchange(loaded_, loaded_ + part.size());
-    blocks_ = (part.size() + kBlock - 1) / kBlock;
-    block_ = 0;
-    return true;
-  }
-
-  std::string_view bytes_;
-  std::array<char, 4> wanted_;
-  size_t loaded_;
-  std::array<uint64_t, 16> masks_;
-  size_t blocks_ = 0;
-  size_t block_ = 0;
-  size_t base_ = 0;
-  uint64_t bits_ = 0;
-};
-
-bool only_spaces(std::string_view text) { return text.find_first_not_of(' ') == std::string_view::npos; }
+std::array<char, 4> only(char separator) { return {separator, separator, separator, separator}; }
 
 /// It has no look_behind(), since whether a quote is open depends on all that came before. A file is therefore cut into
 /// chunks in order, and only these are parsed in parallel.
 class CsvFraming final : public Framing {
  public:
-  explicit CsvFraming(char separator) {
-    for (const char byte : separator == '\0' ? kUsualSeparators : std::string_view(&separator, 1))
-      ends_cell(byte) = true;
-    ends_cell('\r') = ends_cell('\n') = true;
+  explicit CsvFraming(char separator) : separators_(only(separator)) {
+    if (separator == '\0') kUsualSeparators.copy(separators_.data(), separators_.size());
   }
 
   std::optional<Terminator> find_next(std::string_view bytes, Scan& scan) const override {
     std::optional<Terminator> found;
-    walk(line_scan::settled(bytes), scan, [&](Terminator terminator) {
+    walk(line_scan::settled(bytes), scan, 1, [&](Terminator terminator) {
       found = terminator;
       return false;
     });
@@ -70,7 +28,7 @@ class CsvFraming final : public Framing {
 
   size_t find_last(std::string_view bytes, Scan& scan) const override {
     size_t end = 0;
-    walk(line_scan::settled(bytes), scan, [&](Terminator terminator) {
+    walk(line_scan::settled(bytes), scan, kRound, [&](Terminator terminator) {
       end = terminator.end;
       return true;
     });
@@ -82,7 +40,7 @@ class CsvFraming final : public Framing {
     size_t count = 0;
     size_t start = 0;
     Scan scan;
-    walk(bytes, scan, [&](Terminator terminator) {
+    walk(bytes, scan, std::min(kRound, records.size()), [&](Terminator terminator) {
       records[count++] = {bytes.data() + start, terminator.begin - start};
       start = terminator.end;
       return count < records.size();
@@ -94,39 +52,26 @@ class CsvFraming final : public Framing {
   }
 
  private:
-  enum State : uint8_t { kOutside, kQuoted, kJustClosed };
+  static constexpr size_t kRound = 128;
 
-  bool& ends_cell(char byte) { return ends_cell_[static_cast<uint8_t>(byte)]; }
-
-  bool starts_cell(std::string_view bytes, size_t at) const {
-    while (at > 0 && !ends_cell_[static_cast<uint8_t>(bytes[at - 1])]) {
-      if (bytes[--at] != ' ') return false;
-    }
-    return true;
-  }
-
-  /// Calls `found` for each terminator from `scan` on, for as long as it returns true.
+  /// Calls `found` for each terminator from `scan` on, for as long as it returns true. Finds `round` at a time.
   template <class Found>
-  void walk(std::string_view bytes, Scan& scan, Found found) const {
-    bool is_quoted = scan.state == kQuoted;
-    // A quote right after a closing one is the second of a pair, and opens again.
-    size_t reopens_at = scan.state == kJustClosed ? scan.offset : SIZE_MAX;
-    Marks marks(bytes, scan.offset, '"');
-    for (size_t at = marks.next(); at < bytes.size(); at = marks.next()) {
-      if (bytes[at] == '"') {
-        if (is_quoted) reopens_at = at + 1;
-        is_quoted = !is_quoted && (at == reopens_at || starts_cell(bytes, at));
-      } else if (!is_quoted) {
-        const size_t end = (bytes.substr(at).starts_with("\r\n") ? marks.next() : at) + 1;
+  void walk(std::string_view bytes, Scan& scan, size_t round, Found found) const {
+    Walk search{bytes, separators_, scan.offset, static_cast<Walk::Quoting>(scan.state)};
+    std::array<uint32_t, kRound + Walk::kSlack> positions;
+    for (size_t end = 0; !search.done();) {
+      for (const size_t at : std::span(positions).first(search.find_line_ends(positions.data(), round))) {
+        if (at < end) continue;
+        end = at + (bytes[at] == '\r' && bytes.substr(at).starts_with("\r\n") ? 2 : 1);
         if (found(Terminator{at, end})) continue;
-        scan = {end, kOutside};
+        scan = {end, Walk::kOutside};
         return;
       }
     }
-    scan = {bytes.size(), is_quoted ? kQuoted : reopens_at == bytes.size() ? kJustClosed : kOutside};
+    scan = {bytes.size(), search.quoting};
   }
 
-  std::array<bool, 256> ends_cell_{};
+  std::array<char, 4> separators_;
 };
 
 bool is_plain_number(std::string_view text) {
@@ -148,57 +93,41 @@ void check(const CsvOptions& options) {
 std::shared_ptr<const Framing> framing(char separator) { return std::make_shared<CsvFraming>(separator); }
 
 const char* Splitter::split(std::string_view record, char separator) {
-  cells_.clear();
-  unescaped_.clear();
-  const size_t size = record.size();
-  const auto text = [&](size_t begin, size_t end) { return std::string_view(record.data() + begin, end - begin); };
-  const auto at_quote = [&](size_t at) { return at < size && record[at] == '"'; };
-  Marks marks(record, 0, separator);
-  for (size_t start = 0; start <= size;) {
-    size_t at = marks.next();
-    if (at_quote(at) && only_spaces(text(start, at))) {
-      const size_t begin = at + 1;
-      bool has_pairs = false;
-      for (at = marks.next(); at < size && (!at_quote(at) || at_quote(at + 1)); at = marks.next()) {
-        if (!at_quote(at)) continue;
-        has_pairs = true;
-        marks.next();
-      }
-      if (at == size) return "a quote is not closed";
-      cells_.push_back({has_pairs ? without_doubled_quotes(text(begin, at), size) : text(begin, at), true});
-      const size_t after = at + 1;
-      at = marks.next();
-      if (at_quote(at) || !only_spaces(text(after, at)))
-        return "text follows a closing quote; a quote within quotes must be doubled";
-    } else {
-      while (at_quote(at)) at = marks.next();
-      cells_.push_back({text(start, at)});
-    }
-    if (at < size && record[at] != separator)
-      return "a stray quote joins several lines; quote its cell, or set the separator";
-    start = at + 1;
-  }
-  return nullptr;
+  constexpr size_t kRound = 256;
+  Walk walk{record, only(separator)};
+  record_ = record;
+  size_ = 0;
+  do {
+    if (ends_.size() <= size_ + kRound + Walk::kSlack) ends_.resize(2 * (size_ + kRound + Walk::kSlack));
+    size_ += walk.find_cell_ends(ends_.data() + size_, kRound);
+  } while (!walk.done());
+  ends_[size_++] = static_cast<uint32_t>(record.size());
+
+  if (walk.has_text_after_quote) return "text follows a closing quote; a quote within quotes must be doubled";
+  if (walk.quoting == Walk::kOpen) return "a quote is not closed";
+  return walk.has_line_end ? "a stray quote joins several lines; quote its cell, or set the separator" : nullptr;
 }
 
-std::string_view Splitter::without_doubled_quotes(std::string_view text, size_t record_size) {
-  unescaped_.reserve(record_size);  // Earlier cells point into it.
-  const size_t start = unescaped_.size();
+Cell Splitter::unquoted(std::string_view text) {
+  const size_t open = text.find_first_not_of(' ');
+  if (open == std::string_view::npos || text[open] != '"') return {text};
+  text = text.substr(open + 1, text.rfind('"') - open - 1);
+  if (text.find('"') == std::string_view::npos) return {text, true};
+  unescaped_.clear();
   for (size_t quote = text.find('"'); quote != std::string_view::npos; quote = text.find('"')) {
-    unescaped_ += text.substr(0, quote + 1);
+    unescaped_.raw(text.substr(0, quote + 1));
     text.remove_prefix(quote + 2);
   }
-  unescaped_ += text;
-  return std::string_view(unescaped_).substr(start);
+  unescaped_.raw(text);
+  return {unescaped_.view(), true};
 }
 
-bool Splitter::is_blank() const {
-  return std::all_of(cells_.begin(), cells_.end(),
-                     [](const Cell& cell) { return !cell.is_quoted && trim(cell.text).empty(); });
-}
-
-void Splitter::unquote_empty_cells() {
-  for (Cell& cell : cells_) cell.is_quoted = cell.is_quoted && !cell.text.empty();
+bool Splitter::is_blank(bool even_if_quoted) {
+  for (size_t i = 0; i < size_; ++i) {
+    const Cell next = cell(i);
+    if (next.is_quoted ? !even_if_quoted || !next.text.empty() : !trim(next.text).empty()) return false;
+  }
+  return true;
 }
 
 bool is_formula(std::string_view text) {

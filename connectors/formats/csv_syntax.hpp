@@ -25,21 +25,29 @@ struct Cell {
   bool is_quoted = false;
 };
 
-/// Used by one thread at a time. The cells last until the next split, and no longer than their record.
+/// Used by one thread at a time. Borrows the record.
 class Splitter {
  public:
-  /// Returns what is wrong with the record's quotes, or else null.
+  /// Returns what is wrong with the record's quotes, or else null. Only then does it have cells.
   const char* split(std::string_view record, char separator);
-  const std::vector<Cell>& cells() const { return cells_; }
+
+  size_t size() const { return size_; }
+  /// Its text lasts until the next call.
+  Cell cell(size_t index) {
+    const size_t start = index == 0 ? 0 : ends_[index - 1] + 1;
+    const std::string_view text(record_.data() + start, ends_[index] - start);
+    return text.starts_with('"') || text.starts_with(' ') ? unquoted(text) : Cell{text};
+  }
   /// Whether the cells hold nothing but spaces, as in a spreadsheet's empty row.
-  bool is_blank() const;
-  void unquote_empty_cells();
+  bool is_blank(bool even_if_quoted);
 
  private:
-  std::string_view without_doubled_quotes(std::string_view text, size_t record_size);
+  Cell unquoted(std::string_view text);
 
-  std::vector<Cell> cells_;
-  std::string unescaped_;
+  std::string_view record_;
+  std::vector<uint32_t> ends_;
+  size_t size_ = 0;
+  Encoder unescaped_;
 };
 
 /// Without spaces and tabs at either end.

@@ -34,7 +34,7 @@ static_assert(kPadding >= simdjson::SIMDJSON_PADDING);
 }
 
 template <class T>
-T checked(simdjson::simdjson_result<T>&& result) {
+[[gnu::always_inline]] inline T checked(simdjson::simdjson_result<T>&& result) {
   if (result.error() != simdjson::SUCCESS) [[unlikely]]
     refuse_json(result.error());
   return std::move(result).value_unsafe();
@@ -68,16 +68,16 @@ bool is_number(std::string_view token) {
 }
 
 /// A number, true, false or null.
-std::string_view literal(od::value& value) {
+[[gnu::always_inline]] inline std::string_view literal(od::value& value) {
   const std::string_view token = trim_end(value.raw_json_token());
   if (!is_number(token) && token != "true" && token != "false" && token != "null")
     refuse_text(token, "is not valid JSON");
   return token;
 }
 
-char first_byte(od::value& value) { return *value.raw_json_token().data(); }
+[[gnu::always_inline]] inline char first_byte(od::value& value) { return *value.raw_json_token().data(); }
 
-[[noreturn]] void refuse_type(od::value& value, const Layout& layout) {
+[[noreturn]] void refuse_type(od::value value, const Layout& layout) {
   const char first = first_byte(value);
   const Kind kind = layout.type.kind;
   const std::string wanted = is_scalar(kind)                            ? to_string(kind)
@@ -91,36 +91,8 @@ char first_byte(od::value& value) { return *value.raw_json_token().data(); }
                                   : "a string"));
 }
 
-/// Takes the escapes out only if there are any.
-std::string_view key_of(od::field& field) {
-  const char* const start = field.key().raw();
-  const char* end = start;
-  while (*end != '"' && *end != '\\') ++end;
-  return *end == '"' ? std::string_view(start, end) : checked(field.unescaped_key());
-}
-
-/// simdjson would pass over a value that nobody reads without checking it.
-void validate(od::value value, int depth) {
-  const char first = first_byte(value);
-  if (first == '"') {
-    if (word::any(value.raw_json_token(), [](uint64_t bytes) { return word::equal(bytes, '\\'); })) {
-      checked(value.get_string());
-    } else {
-      checked(value.get_raw_json_string());  // Left unread, a string before a colon would pass for a key.
-    }
-  } else if (first != '{' && first != '[') {
-    literal(value);
-  } else if (depth >= JsonReader::kMaxDepth) {
-    throw BadRecord("JSON is nested more than " + std::to_string(JsonReader::kMaxDepth) + " deep");
-  } else if (first == '[') {
-    for (auto item : checked(value.get_array())) validate(checked(std::move(item)), depth + 1);
-  } else {
-    for (auto next : checked(value.get_object())) {
-      od::field field = checked(std::move(next));
-      key_of(field);
-      validate(field.value(), depth + 1);
-    }
-  }
+bool has_backslash(std::string_view text) {
+  return word::any(text, [](uint64_t bytes) { return word::equal(bytes, '\\'); });
 }
 
 /// The index of the member, or their count. Keys usually come in the members' order.
@@ -167,21 +139,24 @@ class JsonReader::Parser {
     const size_t start = text.starts_with('{') ? 0 : text.find_first_not_of(" \t\r\n");
     if (start == std::string_view::npos) refuse_json(simdjson::EMPTY);
     const bool is_container = text[start] == '{' || text[start] == '[';
-    if (!is_container) {
-      // simdjson has another interface for a scalar that stands alone, but not for one in an array.
-      wrapped_.clear();
-      wrapped_.byte('[');
-      wrapped_.raw(text);
-      wrapped_.byte(']');
-      text = wrapped_.view();
-    } else if (trim_end(text).back() != (text[start] == '{' ? '}' : ']')) {
-      // This also keeps simdjson from running off the end of the text.
+    if (is_container && trim_end(text).back() != (text[start] == '{' ? '}' : ']')) {
       refuse_json("it is cut short, spans several lines or has text after its end");
+    }
+    // simdjson has another interface for a scalar that stands alone, but not for one in an array. And where brackets
+    // are left open it takes the byte after the text for a token, so that must be one which it refuses.
+    if (const char after = *(text.data() + text.size());
+        !is_container || after == ',' || after == ']' || after == '}') {
+      wrapped_.clear();
+      wrapped_.byte(is_container ? ' ' : '[');
+      wrapped_.raw(text);
+      wrapped_.raw(is_container ? "  " : "] ");
+      text = wrapped_.view().substr(0, wrapped_.size() - 1);
     }
     od::document document;
     if (const auto error = parser_.iterate(text.data(), text.size(), text.size() + kPadding).get(document))
       refuse_json(error);
     document_ = &document;
+    has_escapes_ = text.find('\\') != std::string_view::npos;
     text_ = text;
     if (is_container) {
       read_value(checked(document.get_value()), layout, slot);
@@ -201,6 +176,62 @@ class JsonReader::Parser {
     return document_->current_location().get(at) == simdjson::SUCCESS ? at : text_.end();
   }
 
+  /// Strings are copied only to take escapes out.
+  [[gnu::always_inline]] std::string_view string_of(od::value& value) {
+    const std::string_view token = trim_end(value.raw_json_token());
+    if (has_escapes_ && has_backslash(token)) return checked(value.get_string());
+    checked(value.get_raw_json_string());
+    return {token.data() + 1, token.size() - 2};
+  }
+
+  [[gnu::always_inline]] std::string_view key_of(od::field& field) const {
+    const char* end = field.value().raw_json_token().data() - 2;
+    while (*end != '"') --end;
+    const std::string_view key(field.key().raw(), end);
+    return has_escapes_ && has_backslash(key) ? checked(field.unescaped_key()) : key;
+  }
+
+  /// simdjson would pass over a value that nobody reads without checking it.
+  [[gnu::always_inline]] void validate(od::value& value, int depth) {
+    const char first = first_byte(value);
+    if (first == '"') {
+      string_of(value);
+    } else if (first == '{' || first == '[') {
+      validate_container(value, depth);
+    } else {
+      literal(value);
+    }
+  }
+
+  void validate_container(od::value value, int depth) {
+    if (depth >= kMaxDepth) throw BadRecord("JSON is nested more than " + std::to_string(kMaxDepth) + " deep");
+    if (first_byte(value) == '[') {
+      for (auto next : checked(value.get_array())) {
+        od::value item = checked(std::move(next));
+        validate(item, depth + 1);
+      }
+      return;
+    }
+    for (auto next : checked(value.get_object())) {
+      od::field field = checked(std::move(next));
+      key_of(field);
+      validate(field.value(), depth + 1);
+    }
+  }
+
+  /// The commonest fields, in the loop itself.
+  [[gnu::always_inline]] void read_member(od::value& value, const Layout& layout, void* slot) {
+    const Kind kind = layout.type.kind;
+    const char first = first_byte(value);
+    if (kind == Kind::string && first == '"' && !layout.is_json)
+      return layout.store_bytes(string_of(value), layout.open(slot));
+    if (int64_t count = 0;
+        is_integer(kind) && kind != Kind::uint64 && value.get_int64().get(count) == simdjson::SUCCESS) {
+      if (layout.store_count(count, layout.open(slot))) return;
+    }
+    read_value(value, layout, slot);
+  }
+
   void read_value(od::value value, const Layout& layout, void* slot) {
     const char first = first_byte(value);
     const Kind kind = layout.type.kind;
@@ -211,7 +242,7 @@ class JsonReader::Parser {
     void* const content = layout.open(slot);
     if (layout.is_json) return read_raw(value, layout, content);
     if (is_scalar(kind)) {
-      if (first == '"') return read_string(checked(value.get_string()), layout, content);
+      if (first == '"') return read_scalar(layout, string_of(value), rules_, content);
       return read_literal(value, layout, content);
     }
     if (layout.positional && first == '[') return read_tuple(value, layout, content);
@@ -222,16 +253,8 @@ class JsonReader::Parser {
     read_object(value, layout, content);
   }
 
-  void read_string(std::string_view text, const Layout& layout, void* content) {
-    if (layout.type.kind == Kind::string) return layout.store_bytes(text, content);
-    read_scalar(layout, text, rules_, content);
-  }
-
   void read_literal(od::value& value, const Layout& layout, void* content) {
     const Kind kind = layout.type.kind;
-    if (int64_t count = 0; is_integer(kind) && kind != Kind::uint64) {
-      if (value.get_int64().get(count) == simdjson::SUCCESS && layout.store_count(count, content)) return;
-    }
     const char first = first_byte(value);
     if (first == 'n' && literal(value) == "null") throw BadRecord("it is null, and is not optional");
     if (kind == Kind::float64 || kind == Kind::float32) {
@@ -254,7 +277,7 @@ class JsonReader::Parser {
     layout.store_bytes(is_container ? std::string_view(token.data(), position()) : token, content);
   }
 
-  void read_object(od::value& value, const Layout& layout, void* base) {
+  void read_object(od::value value, const Layout& layout, void* base) {
     const size_t count = layout.members.size();
     boost::container::small_vector<bool, 64> seen(count);
     size_t found = 0;
@@ -270,7 +293,7 @@ class JsonReader::Parser {
       const Layout::Member& member = layout.members[index];
       try {
         if (std::exchange(seen[index], true)) throw BadRecord("it appears twice");
-        read_value(field.value(), member.layout, member.slot(base));
+        read_member(field.value(), member.layout, member.slot(base));
       } catch (const BadRecord&) {
         rethrow_in_field(member.name);
       }
@@ -286,7 +309,7 @@ class JsonReader::Parser {
     }
   }
 
-  [[noreturn]] static void refuse_missing(od::object& object, const Layout& layout, const std::string& name) {
+  [[noreturn]] static void refuse_missing(od::object object, const Layout& layout, const std::string& name) {
     std::vector<std::string> others;
     checked(object.reset());
     for (auto next : object) {
@@ -351,6 +374,7 @@ class JsonReader::Parser {
   od::parser parser_;
   Encoder wrapped_;
   od::document* document_ = nullptr;
+  bool has_escapes_ = false;
   std::string_view text_;
 };
 

@@ -11,29 +11,13 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "millrace/connectors/text/line_scan.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include <millrace/connectors/text/block_masks.hpp>
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace millrace::line_scan::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-constexpr size_t kBlock = 64;
-
-/// Bit i is set if block[i] is `byte`.
-HWY_INLINE uint64_t positions_of(const char* block, uint8_t byte) {
-  const hn::CappedTag<uint8_t, kBlock> tag;
-  uint64_t bits = 0;
-  HWY_UNROLL(4)
-  for (size_t at = 0; at < kBlock; at += hn::Lanes(tag)) {
-    const auto bytes = hn::LoadU(tag, reinterpret_cast<const uint8_t*>(block) + at);
-    uint64_t part = 0;
-    hn::StoreMaskBits(tag, hn::Eq(bytes, hn::Set(tag, byte)), reinterpret_cast<uint8_t*>(&part));
-    bits |= part << at;
-  }
-  return bits;
-}
+using namespace block_masks::HWY_NAMESPACE;
 
 /// Marks the first byte of each line end in the block at `at`. `last_cr` carries the previous block's CRs.
 HWY_INLINE uint64_t line_ends(std::string_view bytes, size_t at, uint64_t& last_cr) {
@@ -61,33 +45,12 @@ size_t count_in(std::string_view bytes) {
 
 /// Stores the positions of line ends until it has `wanted`, and returns their count. It may store kBlock more.
 size_t locate_in(std::string_view bytes, uint32_t* positions, size_t wanted) {
-  constexpr size_t kGroup = 4;
   uint64_t last_cr = 0;
   size_t count = 0;
   for (size_t at = 0; at < bytes.size() && count < wanted; at += kBlock) {
-    uint64_t ends = line_ends(bytes, at, last_cr);
-    uint32_t* next = positions + count;
-    count += hwy::PopCount(ends);
-    // A whole group is stored whether or not the block has that many, so that no branch depends on line lengths.
-    do {
-      HWY_UNROLL(4)
-      for (size_t i = 0; i < kGroup; ++i) {
-        *next++ = static_cast<uint32_t>(at + hwy::Num0BitsBelowLS1Bit_Nonzero64(ends | uint64_t{1} << 63));
-        ends &= ends - 1;
-      }
-    } while (ends != 0);
+    count += store_positions(line_ends(bytes, at, last_cr), at, positions + count);
   }
   return count;
-}
-
-void mark_in(std::string_view bytes, std::array<char, 4> wanted, uint64_t* masks) {
-  for (size_t at = 0; at < bytes.size(); at += kBlock) {
-    const char* block = bytes.data() + at;
-    uint64_t bits = positions_of(block, wanted[0]) | positions_of(block, wanted[1]) | positions_of(block, wanted[2]) |
-                    positions_of(block, wanted[3]);
-    if (bytes.size() - at < kBlock) bits &= (uint64_t{1} << (bytes.size() - at)) - 1;
-    *masks++ = bits;
-  }
 }
 
 }  // namespace millrace::line_scan::HWY_NAMESPACE
@@ -106,11 +69,6 @@ size_t find_first(std::string_view bytes) {
 size_t count(std::string_view bytes) {
   static const auto kernel = MILLRACE_SIMD_BUILDS(count_in).front();
   return kernel(bytes);
-}
-
-void mark(std::string_view bytes, std::array<char, 4> wanted, uint64_t* masks) {
-  static const auto kernel = MILLRACE_SIMD_BUILDS(mark_in).front();
-  kernel(bytes, wanted, masks);
 }
 
 size_t split(std::string_view& bytes, std::span<std::string_view> lines) {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -18,9 +16,6 @@ size_t count(std::string_view bytes);
 /// Moves lines from the front of `bytes`, which is under 4 GiB, to `lines` until either runs out, and returns their
 /// count. The last line needs no line end.
 size_t split(std::string_view& bytes, std::span<std::string_view> lines);
-
-/// Fills a mask for each 64 bytes, with a bit set wherever one of the `wanted` bytes is.
-void mark(std::string_view bytes, std::array<char, 4> wanted, uint64_t* masks);
 
 /// All but a final CR, which may be half of a CRLF.
 inline std::string_view settled(std::string_view bytes) {

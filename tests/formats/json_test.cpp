@@ -111,6 +111,17 @@ TEST_CASE("a damaged record is refused exactly when nlohmann refuses it, and the
   }
 }
 
+TEST_CASE("the bytes after a record are no part of it") {
+  for (const std::string record : {"[[]", "[[[1]", R"({"a":{})", "[1,{}", "1,[2"}) {
+    for (const char after : std::string("{}[],:\"1")) {
+      const std::string bytes = record + std::string(mr::kPadding, after);
+      json any;
+      CHECK_THROWS_AS(mr::JsonReader().read_padded({bytes.data(), record.size()}, mr::layout_of<json>(), &any),
+                      mr::BadRecord);
+    }
+  }
+}
+
 TEST_CASE("nlohmann::json is an element and a field") {
   const auto envelope = parse_json<Envelope>(R"({"body": {"a": [1, "x"]} , "id": 7})");
   CHECK(json_text(envelope) == R"({"id":7,"body":{"a":[1,"x"]},"path":null})");
