@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -44,7 +45,12 @@ def unpack(name: str, runs: int) -> None:
     harness.print_costs(f"Counting the lines of {SIZE}, compressed with {name}", costs)
 
 
-PARTS = {"read": read, "copy": copy, "gzip": partial(unpack, "gzip"), "zstd": partial(unpack, "zstd")}
+PARTS: dict[str, Callable[[int], None]] = {
+    "read": read,
+    "copy": copy,
+    "gzip": partial(unpack, "gzip"),
+    "zstd": partial(unpack, "zstd"),
+}
 
 if __name__ == "__main__":
     arguments = harness.parse_arguments(__doc__, list(PARTS))

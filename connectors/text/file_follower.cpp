@@ -68,39 +68,37 @@ std::unique_ptr<InputFile> FileFollower::next_generation() {
 }
 
 void FileFollower::drain() {
-  find_successor();
+  look_around();
   is_draining_ = true;
-  for (OpenFile* open : {&current_, &successor_}) {
-    if (open->file) open->end = open->file->info().size;
-  }
+  current_.end = current_.size();
+  for (OpenFile& successor : successors_) successor.end = successor.size();
 }
 
 std::optional<size_t> FileFollower::read(std::span<char> into) {
-  into = into.first(std::min<uint64_t>(into.size(), current_.end - std::min(current_.end, offset_)));
+  if (!is_draining_) look_around();
   // A writer goes on with the old file until it opens the new one. So the old one is complete only if it has no more
-  // after the new one was seen to have something.
-  bool is_replaced = false;
-  do {
-    is_replaced = successor_.file && std::min(successor_.file->info().size, successor_.end) > 0;
-    const size_t count = current_.file->read_at(offset_, into);
-    if (!still_holds_what_was_read()) {
-      log::warn("{} was truncated after byte {}; reading it from the start", path_, offset_);
-      has_next_generation_ = true;
-      return 0;
-    }
-    if (count > 0) {
-      offset_ += count;
-      const size_t kept = std::min(count, kBytesCompared);
-      last_bytes_.append(into.data() + count - kept, kept);
-      last_bytes_.erase(0, last_bytes_.size() - std::min(last_bytes_.size(), kBytesCompared));
-      return count;
-    }
-  } while (!is_replaced && !is_draining_ && (take_notices() || find_successor()));
-
+  // after a newer one was seen to have something.
+  const bool is_replaced =
+      std::any_of(successors_.begin(), successors_.end(), [](const OpenFile& file) { return file.size() > 0; });
+  into = into.first(std::min<uint64_t>(into.size(), current_.end - std::min(current_.end, offset_)));
+  const size_t count = current_.file->read_at(offset_, into);
+  if (!still_holds_what_was_read()) {
+    log::warn("{} was truncated after byte {}; reading it from the start", path_, offset_);
+    has_next_generation_ = true;
+    return 0;
+  }
+  if (count > 0) {
+    offset_ += count;
+    const size_t kept = std::min(count, kBytesCompared);
+    last_bytes_.append(into.data() + count - kept, kept);
+    last_bytes_.erase(0, last_bytes_.size() - std::min(last_bytes_.size(), kBytesCompared));
+    return count;
+  }
   if (!is_replaced) return is_draining_ ? std::optional<size_t>(0) : std::nullopt;
   log::info("{} was replaced; reading the new file", path_);
-  if (current_.watch != successor_.watch) ::inotify_rm_watch(notices_.get(), current_.watch);
-  current_ = std::exchange(successor_, {});
+  ::inotify_rm_watch(notices_.get(), current_.watch);
+  current_ = std::move(successors_.front());
+  successors_.pop_front();
   has_next_generation_ = true;
   return 0;
 }
@@ -111,23 +109,40 @@ bool FileFollower::still_holds_what_was_read() const {
   return std::string_view(now.data(), count) == last_bytes_;
 }
 
-/// Opens the file at the path if it is a new one, and says whether it did.
-bool FileFollower::find_successor() {
+/// Takes the notices first, so that whatever happens after the look leaves a new one.
+void FileFollower::look_around() {
+  unopened_arrivals_ += take_notices();
   const std::optional<FileInfo> at_path = files_->info(path_);
-  if (!at_path || at_path->kind != FileInfo::Kind::regular || at_path->is_same_file(current_.file->info()))
-    return false;
-  if (successor_.file) {
-    const FileInfo known = successor_.file->info();
-    if (known.size > 0 || known.is_same_file(*at_path)) return false;
-    ::inotify_rm_watch(notices_.get(), successor_.watch);
+  const auto is_at_path = [&](const OpenFile& open) { return at_path && at_path->is_same_file(open.file->info()); };
+  if (at_path && at_path->kind == FileInfo::Kind::regular && !is_at_path(current_) &&
+      std::none_of(successors_.begin(), successors_.end(), is_at_path)) {
+    // A log that is rotated while empty would otherwise use up descriptors. The newest may still have a writer.
+    if (successors_.size() > 1 && successors_.end()[-2].size() == 0) {
+      ::inotify_rm_watch(notices_.get(), successors_.end()[-2].watch);
+      successors_.erase(successors_.end() - 2);
+    }
+    successors_.push_back(open());
+    --unopened_arrivals_;
   }
-  successor_ = open();
-  return true;
+  if (unopened_arrivals_ > 0) {
+    log::warn("{} file(s) had the name {} and lost it before they could be opened; their lines are not read",
+              std::exchange(unopened_arrivals_, 0), path_);
+  }
 }
 
-bool FileFollower::take_notices() {
-  std::array<char, 4096> events;
-  return ::read(notices_.get(), events.data(), events.size()) > 0;
+/// Returns how many of them say that a file took the path.
+int FileFollower::take_notices() {
+  const std::string_view name = std::string_view(path_).substr(path_.rfind('/') + 1);
+  alignas(inotify_event) std::array<char, 4096> events;
+  int arrivals = 0;
+  for (ssize_t size = 0; (size = ::read(notices_.get(), events.data(), events.size())) > 0;) {
+    for (const char* at = events.data(); at < events.data() + size;) {
+      const auto* event = reinterpret_cast<const inotify_event*>(at);
+      if (event->len > 0 && name == event->name) ++arrivals;
+      at += sizeof(inotify_event) + event->len;
+    }
+  }
+  return arrivals;
 }
 
 }  // namespace millrace

@@ -2,8 +2,10 @@
 
 #include <millrace/connectors/filesystems/local.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,20 +32,25 @@ class FileFollower {
     int watch = -1;
     /// Its size when the drain began.
     uint64_t end = UINT64_MAX;
+
+    uint64_t size() const { return std::min(end, file->info().size); }
   };
 
   OpenFile open();
   std::optional<size_t> read(std::span<char> into);
   bool still_holds_what_was_read() const;
-  bool find_successor();
-  bool take_notices();
+  void look_around();
+  int take_notices();
 
   std::shared_ptr<FileSystem> files_;
   std::string path_;
   Descriptor notices_;
   std::chrono::seconds recheck_interval_;
   OpenFile current_;
-  OpenFile successor_;
+  /// The files that have taken the path since, oldest first.
+  std::deque<OpenFile> successors_;
+  /// Below zero when a file was opened before its notice was taken.
+  int unopened_arrivals_ = 0;
   uint64_t offset_ = 0;
   /// The bytes just before `offset_`. The size alone would miss a file that was truncated and has grown again.
   std::string last_bytes_;
