@@ -10,19 +10,19 @@ namespace millrace {
 
 namespace {
 
-void encode(const CoderSpec& coder, Encoder& out) {
-  out.sized(coder.urn);
-  out.sized(coder.payload);
-  out.varint(coder.components.size());
-  for (const CoderSpec& component : coder.components) encode(component, out);
-}
-
 void encode(const std::vector<uint32_t>& ids, Encoder& out) {
   out.varint(ids.size());
   for (const uint32_t id : ids) out.varint(id);
 }
 
 }  // namespace
+
+void encode_spec(const CoderSpec& coder, Encoder& out) {
+  out.sized(coder.urn);
+  out.sized(coder.payload);
+  out.varint(coder.components.size());
+  for (const CoderSpec& component : coder.components) encode_spec(component, out);
+}
 
 bool Graph::is_bounded() const {
   return std::all_of(collections.begin(), collections.end(), [](const auto& collection) { return collection.bounded; });
@@ -41,7 +41,7 @@ std::string Graph::fingerprint() const {
     out.varint(transform.dead_letters ? *transform.dead_letters + 1 : 0);
   }
   for (const CollectionNode& collection : collections) {
-    encode(collection.type->coder(), out);
+    encode_spec(collection.type->coder(), out);
     out.byte(collection.bounded ? 1 : 0);
     out.sized(to_string(collection.windowing));
   }

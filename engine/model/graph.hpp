@@ -68,4 +68,7 @@ struct Graph {
   std::string fingerprint() const;
 };
 
+/// For payloads and the fingerprint.
+void encode_spec(const CoderSpec& coder, Encoder& out);
+
 }  // namespace millrace

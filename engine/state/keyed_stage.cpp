@@ -13,17 +13,21 @@ constexpr size_t kRowsForThreads = 256;
 
 class KeyedInlet final : public Operator {
  public:
-  KeyedInlet(NodeContext& context, Exchange& exchange, const ElementType& type, const std::optional<WindowFn>& assign)
-      : Operator(context), exchange_(exchange) {
-    if (assign) assigner_ = make_window_assigner(context, *assign, type, exchange);
+  KeyedInlet(NodeContext& context, Exchange& exchange, const ElementType& type, const KeyedLogic& logic)
+      : Operator(context), exchange_(exchange), logic_(logic) {
+    if (logic.assign) assigner_ = make_window_assigner(context, *logic.assign, type, exchange);
   }
 
   void end_task() override { exchange_.end_task(); }
+  void teardown() override {
+    if (logic_.teardown) logic_.teardown(context().lane().index);
+  }
 
  private:
   void process(const Batch& batch) override { (assigner_ ? *assigner_ : exchange_).push(batch); }
 
   Exchange& exchange_;
+  const KeyedLogic& logic_;
   std::unique_ptr<Receiver> assigner_;
 };
 
@@ -36,8 +40,7 @@ class KeyedStage final : public Stage {
   }
 
   std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t /*input*/) override {
-    return std::make_unique<KeyedInlet>(context, *exchanges_[context.lane().index], context_.input_type(),
-                                        logic_.assign);
+    return std::make_unique<KeyedInlet>(context, *exchanges_[context.lane().index], context_.input_type(), logic_);
   }
 
   void run(Step& step) override {

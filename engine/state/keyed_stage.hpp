@@ -25,6 +25,8 @@ struct KeyedLogic {
   std::shared_ptr<const Accumulators> precombine;
   /// The windows are those of sessions, so lanes also combine elements whose windows overlap.
   bool precombines_sessions = false;
+  /// If set, called for each lane when the job ends, however it ends.
+  std::function<void(size_t lane)> teardown;
 };
 
 /// The stage under all keyed state. Its inlets reject late elements and sort the others by key group. In its turn each

@@ -17,6 +17,8 @@ class TimeHeap {
 
   bool empty() const { return entries_.empty(); }
   Timestamp earliest() const { return entries_.empty() ? Timestamp::max() : entries_.front().time; }
+  /// The id of the earliest entry. There must be one.
+  uint32_t top() const { return entries_.front().id; }
   bool contains(uint32_t id) const { return id < places_.size() && places_[id] != kAbsent; }
   Timestamp time_of(uint32_t id) const { return contains(id) ? entries_[places_[id]].time : Timestamp::max(); }
 

@@ -5,9 +5,14 @@
 #include <functional>
 #include <memory>
 
+namespace millrace {
+struct FiredTimer;
+}
+
 namespace millrace::detail {
 
 class ViewContents;
+struct KeyedRows;
 
 /// What the parameters of a DoFn's functions are made from.
 struct DoFnFrame {
@@ -18,8 +23,10 @@ struct DoFnFrame {
   size_t end = 0;
   /// Each side input's contents for the rows in hand.
   const ViewContents* const* views = nullptr;
-  /// Of a stateful DoFn: the State of the key in hand.
+  /// Of a stateful DoFn: its elements, the State of the key in hand, and the timer that has fired.
+  const KeyedRows* keyed = nullptr;
   void* state = nullptr;
+  const FiredTimer* timer = nullptr;
 };
 
 /// One lane's copy of a DoFn, types erased.

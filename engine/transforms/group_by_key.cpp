@@ -3,12 +3,16 @@
 
 namespace millrace::detail {
 
-void check_groupable(const AnyCollection& input, bool key_is_deterministic) {
+void check_key(const AnyCollection& input, bool key_is_deterministic) {
   if (!key_is_deterministic) {
     input.builder().refuse(
         "equal keys of this type may encode differently, as floating-point numbers and unordered containers do; "
         "group by an integer, a string, or a struct of such");
   }
+}
+
+void check_groupable(const AnyCollection& input, bool key_is_deterministic) {
+  check_key(input, key_is_deterministic);
   if (const auto cause = input.node().windowing.why_not_groupable(input.is_bounded())) input.builder().refuse(*cause);
 }
 

@@ -8,6 +8,8 @@ namespace millrace {
 
 namespace detail {
 
+/// Throws unless such a key can be told by its bytes.
+void check_key(const AnyCollection& input, bool key_is_deterministic);
 /// Throws unless `input` can be grouped by such a key.
 void check_groupable(const AnyCollection& input, bool key_is_deterministic);
 /// Makes a reduction the implementation of the transform that is being applied.

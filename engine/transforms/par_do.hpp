@@ -16,7 +16,7 @@ struct ParDoDefinition {
 std::vector<AnyCollection> add_outputs(const AnyCollection& input, const ParDoDefinition& definition);
 std::vector<AnyCollection> define_par_do(const AnyCollection& input, ParDoDefinition definition);
 
-/// In stateful_do_fn.hpp.
+/// In state.hpp.
 template <class In, class Fn>
 class StatefulDoFn;
 

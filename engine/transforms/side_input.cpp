@@ -54,7 +54,7 @@ ViewDefinition define_view(const AnyCollection& input, ViewMaker make_contents, 
   if (windowing.window_fn.is_merging()) {
     input.builder().refuse("a side input cannot be in merging windows: " + to_string(windowing.window_fn));
   }
-  if (!key_is_deterministic || !input.is_bounded()) check_groupable(input, key_is_deterministic);
+  check_key(input, key_is_deterministic);
   ViewDefinition view{input, input.node().type, std::move(make_contents),
                       windowing.accumulation_mode == AccumulationMode::accumulating};
   if (!input.is_bounded()) view.source = input | EncodeEntries() | GroupByKey();

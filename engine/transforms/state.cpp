@@ -1,0 +1,61 @@
+#include <millrace/engine/state/keyed_stage.hpp>
+#include <millrace/engine/transforms/group_by_key.hpp>
+#include <millrace/engine/transforms/stateful_group.hpp>
+
+namespace millrace::detail {
+
+namespace {
+
+std::string payload_of(const StatefulDefinition& definition) {
+  Encoder out;
+  out.byte(definition.minds_expiration ? 1 : 0);
+  for (const CellSpec& cell : definition.cells) {
+    out.sized(cell.name);
+    out.sized(cell.kind);
+    encode_spec(cell.coder, out);
+  }
+  return std::string(out.view());
+}
+
+void check(const AnyCollection& input, const StatefulDefinition& definition) {
+  const CollectionNode& node = input.node();
+  check_key(input, definition.key_is_deterministic);
+  if (node.windowing.needs_merging()) {
+    input.builder().refuse("state cannot be kept in merging windows: " + to_string(node.windowing.window_fn));
+  }
+  for (const CellSpec& cell : definition.cells) {
+    if (cell.domain != TimeDomain::event_time || node.has_event_time) continue;
+    input.builder().refuse("this endless input has no event time, so the timer \"" + std::string(cell.name) +
+                           "\" would never fire; apply WithTimestamps or WithArrivalTime first");
+  }
+}
+
+std::unique_ptr<Stage> make_stage(const StageContext& context, const StatefulDefinition& definition) {
+  const WindowingStrategy& windowing = context.input_windowing();
+  auto shared = std::make_shared<StatefulShared>(definition, windowing);
+  for (size_t lane = 0; lane < context.lanes(); ++lane) {
+    shared->runners.push_back(std::make_unique<StatefulRunner>(context.on_lane(lane), definition.par_do.maker));
+  }
+  return make_keyed_stage(context, {.read_keys = definition.read_keys,
+                                    .make_group = [shared] { return make_stateful_group(shared); },
+                                    .expiry = [&windowing](const Window& window) { return windowing.expiry(window); },
+                                    .teardown = [shared](size_t lane) { shared->runners[lane]->teardown(); }});
+}
+
+}  // namespace
+
+std::vector<AnyCollection> define_stateful_par_do(const AnyCollection& input, StatefulDefinition definition) {
+  check(input, definition);
+  std::vector<AnyCollection> outputs = add_outputs(input, definition.par_do);
+  std::string payload = payload_of(definition);
+  input.builder().define(
+      {.payload = std::move(payload),
+       .inputs = {input.id()},
+       .outputs = ids_of(outputs),
+       .implementation = {.make_stage = [definition = std::move(definition)](const StageContext& context) {
+         return make_stage(context, definition);
+       }}});
+  return outputs;
+}
+
+}  // namespace millrace::detail

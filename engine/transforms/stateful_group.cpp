@@ -1,0 +1,257 @@
+#include <millrace/engine/state/time_heap.hpp>
+#include <millrace/engine/state/window_table.hpp>
+#include <millrace/engine/transforms/stateful_group.hpp>
+
+#include <array>
+
+namespace millrace::detail {
+
+namespace {
+
+constexpr size_t kRowsAtOnce = 512;
+/// Callbacks between two looks at the clock.
+constexpr size_t kStride = 64;
+/// A table with fewer ids than this is never worth rebuilding.
+constexpr size_t kFewIds = 1024;
+
+/// The earliest timers and hold of each of some ids: the keys of a window, or the windows of a group.
+struct Deadlines {
+  TimeHeap event_times;
+  TimeHeap processing_times;
+  TimeHeap holds;
+
+  void set(uint32_t id, const StateSummary& summary) {
+    event_times.set(id, summary.event_time);
+    processing_times.set(id, summary.processing_time);
+    holds.set(id, summary.hold);
+  }
+};
+
+/// The keys of one window whose State is not empty.
+struct Table {
+  Window window;
+  Timestamp expiry;
+  /// Its own id among the group's.
+  uint32_t number = 0;
+  KeyIndex index;
+  std::unique_ptr<StateArray> states;
+  Deadlines keys;
+  /// Once it has expired: the ids below this are gone.
+  uint32_t closed = 0;
+
+  /// After a key's State has changed.
+  void settle(uint32_t id) {
+    if (!index.contains(id)) return;
+    const StateSummary summary = states->summary(id);
+    keys.set(id, summary);
+    if (summary.is_empty) index.erase(id);
+  }
+  bool is_sparse() const { return index.id_limit() > kFewIds && index.id_limit() > 8 * index.size(); }
+};
+
+class StatefulGroup final : public KeyGroup {
+ public:
+  explicit StatefulGroup(std::shared_ptr<const StatefulShared> shared)
+      : shared_(std::move(shared)), definition_(shared_->definition) {}
+
+  void take(const Parcel& parcel, Selection rows, const GroupTurn& turn) override {
+    splitter_.split(parcel.elements.windows, rows, [&](const Window& window, Selection some) {
+      Table& table = table_of(window);
+      begin_calls(table, turn.previous_watermark, turn);
+      std::array<uint32_t, kRowsAtOnce> ids;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+      for (size_t first = 0; first < some.size; first += kRowsAtOnce) {
+        const Selection chunk{some.list + first, std::min(kRowsAtOnce, some.size - first)};
+        table.index.insert(parcel.keys, chunk, ids.data());
+        table.states->grow(table.index.id_limit());
+        runner(turn).run_elements({&parcel.elements, chunk, ids.data(), table.states->at(0), &touched_}, window);
+        for (const uint32_t id : touched_) table.settle(id);
+        touched_.clear();
+      }
+      settle(table);
+    });
+  }
+
+  void advance(const GroupTurn& turn) override {
+    // Each clock has a share of every round, so that neither starves the other.
+    while (fire_event_time(turn) + fire_processing_time(turn) > 0 && !turn.step.is_over()) {
+    }
+    runner(turn).end_bundle();
+  }
+
+  Timestamp next_event_time() const override { return windows_.event_times.earliest(); }
+  Timestamp next_processing_time() const override { return windows_.processing_times.earliest(); }
+  Timestamp hold() const override { return windows_.holds.earliest(); }
+  bool empty() const override { return tables_.empty(); }
+  bool is_sparse() const override { return sparse_ids_ > live_keys_; }
+
+  FrozenGroup freeze() const override {
+    auto out = std::make_shared<Encoder>();
+    out->varint(definition_.cells.size());
+    for (const CellSpec& cell : definition_.cells) out->sized(cell.name);
+    out->varint(tables_.size());
+    for (const auto& [window, table] : tables_) {
+      Coder<Window>::encode(window, *out);
+      out->varint(table.index.size());
+      for (uint32_t id = 0; id < table.index.id_limit(); ++id) {
+        if (!table.index.contains(id)) continue;
+        out->sized(table.index.key(id).bytes());
+        table.states->encode(id, *out);
+      }
+    }
+    return [out](Encoder& to) { to.raw(out->view()); };
+  }
+
+  void restore(Decoder& in) override {
+    std::vector<size_t> cells;
+    for (uint64_t count = in.varint(); count > 0; --count) cells.push_back(cell_named(in.sized()));
+    for (uint64_t windows = in.varint(); windows > 0; --windows) {
+      Window window;
+      Coder<Window>::decode(in, window);
+      Table& table = table_of(window);
+      for (uint64_t keys = in.varint(); keys > 0; --keys) {
+        const Key key = Key::of(in.sized());
+        const uint32_t id = table.index.insert(key, key.hash());
+        table.states->grow(table.index.id_limit());
+        for (const size_t cell : cells) table.states->decode(id, cell, in);
+        table.settle(id);
+      }
+      settle(table);
+    }
+  }
+
+ private:
+  /// What the group last counted for a table.
+  struct Counted {
+    Table* table = nullptr;
+    size_t live_keys = 0;
+    size_t sparse_ids = 0;
+  };
+
+  StatefulRunner& runner(const GroupTurn& turn) const { return *shared_->runners[turn.context.lane().index]; }
+
+  size_t cell_named(std::string_view name) const {
+    for (size_t i = 0; i < definition_.cells.size(); ++i) {
+      if (definition_.cells[i].name == name) return i;
+    }
+    throw DecodeError("the saved state has a cell \"" + std::string(name) + "\", which the DoFn's State lacks");
+  }
+
+  Table& table_of(const Window& window) {
+    const auto [found, is_new] = tables_.try_emplace(window);
+    Table& table = found->second;
+    if (!is_new) return table;
+    if (free_numbers_.empty()) {
+      free_numbers_.push_back(static_cast<uint32_t>(by_number_.size()));
+      by_number_.emplace_back();
+    }
+    table.window = window;
+    table.expiry = shared_->windowing.expiry(window);
+    table.states = definition_.make_states();
+    table.number = free_numbers_.back();
+    free_numbers_.pop_back();
+    by_number_[table.number].table = &table;
+    return table;
+  }
+
+  /// After some of a table's keys have changed. An empty table is destroyed.
+  void settle(Table& table) {
+    Counted& counted = by_number_[table.number];
+    const size_t sparse_ids = table.is_sparse() && !table.index.empty() ? table.index.id_limit() : 0;
+    live_keys_ += table.index.size() - std::exchange(counted.live_keys, table.index.size());
+    sparse_ids_ += sparse_ids - std::exchange(counted.sparse_ids, sparse_ids);
+    if (table.index.empty()) {
+      windows_.set(table.number, {});
+      free_numbers_.push_back(table.number);
+      tables_.erase(Window(table.window));
+      return;
+    }
+    const Timestamp last_output = definition_.minds_expiration ? table.window.max_timestamp() : table.expiry;
+    windows_.set(table.number, {.event_time = std::min(table.keys.event_times.earliest(), table.expiry),
+                                .processing_time = table.keys.processing_times.earliest(),
+                                .hold = std::min(table.keys.holds.earliest(), last_output)});
+  }
+
+  static void begin_calls(const Table& table, Timestamp watermark, const GroupTurn& turn) {
+    state_call = {.watermark = watermark, .now = turn.step.now(), .expiry = table.expiry};
+  }
+
+  /// Each of these two makes up to kStride callbacks, and returns how many.
+  size_t fire_event_time(const GroupTurn& turn) {
+    size_t calls = 0;
+    for (; calls < kStride && next_event_time() < turn.step.watermark(); ++calls) {
+      Table& table = *by_number_[windows_.event_times.top()].table;
+      begin_calls(table, turn.step.watermark(), turn);
+      if (table.keys.event_times.earliest() < turn.step.watermark()) {
+        fire(table, table.keys.event_times.top(), TimeDomain::event_time, turn);
+      } else if (definition_.minds_expiration || !table.keys.processing_times.empty()) {
+        close_next_key(table, turn);
+      } else {
+        table.index = KeyIndex();
+      }
+      settle(table);
+    }
+    return calls;
+  }
+
+  size_t fire_processing_time(const GroupTurn& turn) {
+    size_t calls = 0;
+    for (; calls < kStride && next_processing_time() < turn.step.now(); ++calls) {
+      Table& table = *by_number_[windows_.processing_times.top()].table;
+      begin_calls(table, turn.step.watermark(), turn);
+      state_call.takes_processing_timers = table.expiry >= turn.step.watermark();
+      fire(table, table.keys.processing_times.top(), TimeDomain::processing_time, turn);
+      settle(table);
+    }
+    return calls;
+  }
+
+  void fire(Table& table, uint32_t id, TimeDomain domain, const GroupTurn& turn) {
+    auto [fired, timestamp] = table.states->take_timer(id, domain);
+    const bool is_event = domain == TimeDomain::event_time;
+    if (timestamp == Timestamp::max()) {
+      timestamp = std::min(turn.context.output_watermark(), table.window.max_timestamp());
+      if (is_event) timestamp = std::max(timestamp, fired.time);
+    }
+    fired.window_is_closing = table.expiry < turn.step.watermark();
+    state_call.takes_relative_event_timers = !is_event || fired.time < table.expiry;
+    runner(turn).run_callback(table.index.key(id), table.states->at(id), table.window, timestamp, &fired);
+    table.settle(id);
+  }
+
+  /// Fires what one key of an expired window has left, and forgets the key.
+  void close_next_key(Table& table, const GroupTurn& turn) {
+    while (!table.index.contains(table.closed)) ++table.closed;
+    const uint32_t id = table.closed;
+    state_call.takes_processing_timers = false;
+    while (table.keys.event_times.contains(id) || table.keys.processing_times.contains(id)) {
+      fire(table, id, table.keys.event_times.contains(id) ? TimeDomain::event_time : TimeDomain::processing_time, turn);
+    }
+    if (definition_.minds_expiration && table.index.contains(id)) {
+      runner(turn).run_callback(table.index.key(id), table.states->at(id), table.window, table.window.max_timestamp(),
+                                nullptr);
+    }
+    table.states->reset(id);
+    table.settle(id);
+  }
+
+  std::shared_ptr<const StatefulShared> shared_;
+  const StatefulDefinition& definition_;
+  std::map<Window, Table> tables_;
+  std::vector<Counted> by_number_;
+  std::vector<uint32_t> free_numbers_;
+  Deadlines windows_;
+  /// Over all tables: the keys, and the ids of the tables that are mostly unused.
+  size_t live_keys_ = 0;
+  size_t sparse_ids_ = 0;
+
+  WindowSplitter splitter_;
+  std::vector<uint32_t> touched_;
+};
+
+}  // namespace
+
+std::unique_ptr<KeyGroup> make_stateful_group(std::shared_ptr<const StatefulShared> shared) {
+  return std::make_unique<StatefulGroup>(std::move(shared));
+}
+
+}  // namespace millrace::detail
