@@ -180,10 +180,7 @@ void Header::learn_from(std::string_view records) {
       if (kind == Kind::date || kind == Kind::timestamp) orders[i].add(evident_date_order(text));
     }
   }
-  // A decimal comma makes 1.234 a thousand times larger. Between commas, a few cells are too little to show that.
-  char learnt = '\0';
-  mark.settle(learnt);
-  if (learnt == '.' || style_.separator != ',') mark.settle(style_.decimal_mark);
+  mark.settle(style_.decimal_mark);
   for (size_t i = 0; i < sources_.size(); ++i) orders[i].settle(sources_[i].rules.date_order);
 }
 

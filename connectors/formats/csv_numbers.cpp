@@ -82,8 +82,7 @@ std::string_view plain_number(std::string_view text, Kind kind, NumberStyle styl
   const bool has_marks = text.find_first_of(".,") != std::string_view::npos;
   if (mark == '\0') mark = has_marks && interpret(text, '.', scratch) ? likely_mark(text, kind, style.separator) : '.';
   if (!interpret(text, mark, scratch)) {
-    if (evident_decimal_mark(text) == '\0' && mark == '.') return text;
-    if (!has_marks) return text;
+    if (!has_marks || (mark == '.' && evident_decimal_mark(text) == '\0')) return text;
     refuse_text(text, mark == ',' ? "is not a number with a decimal comma, as this file has"
                                   : "is not a number with a decimal point, as this file has");
   }

@@ -43,11 +43,17 @@ HWY_INLINE uint64_t parity_so_far(uint64_t bits) {
   return bits;
 }
 
+/// What one block tells the next, in its lowest bit.
+struct Carry {
+  uint64_t is_open;
+  uint64_t just_closed;
+};
+
 /// The bytes of a block that are within quotes. Counting quotes finds them, once those that open nothing are left out.
 template <bool kCells>
-HWY_INLINE uint64_t quoted_bytes(Walk& walk, size_t at, size_t size, uint64_t quotes, uint64_t ends) {
-  const uint64_t was_open = walk.quoting == Walk::kOpen ? ~uint64_t{0} : 0;
-  const uint64_t was_closed = walk.quoting == Walk::kJustClosed ? 1 : 0;
+HWY_INLINE uint64_t quoted_bytes(Walk& walk, Carry& carry, size_t at, size_t size, uint64_t quotes, uint64_t ends) {
+  const uint64_t was_open = 0 - carry.is_open;
+  const uint64_t was_closed = carry.just_closed;
   uint64_t inside = 0;
   uint64_t closers = 0;
   for (uint64_t examined = 0;;) {
@@ -55,7 +61,7 @@ HWY_INLINE uint64_t quoted_bytes(Walk& walk, size_t at, size_t size, uint64_t qu
     closers = quotes & ~inside;
     // A quote right after a closing one is the second of a pair, and opens again.
     const uint64_t doubtful = quotes & inside & ~((ends | closers) << 1 | was_closed | examined);
-    if (doubtful == 0) break;
+    if (HWY_LIKELY(doubtful == 0)) break;
     const size_t first = hwy::Num0BitsBelowLS1Bit_Nonzero64(doubtful);
     examined |= uint64_t{1} << first;
     if (!at_cell_start(walk, at + first)) quotes ^= uint64_t{1} << first;
@@ -66,8 +72,7 @@ HWY_INLINE uint64_t quoted_bytes(Walk& walk, size_t at, size_t size, uint64_t qu
       if (next < walk.bytes.size() && !at_cell_end(walk, next)) walk.has_text_after_quote = true;
     }
   }
-  walk.quoting = static_cast<Walk::Quoting>((inside >> (size - 1) & 1) * Walk::kOpen +
-                                            (closers >> (size - 1) & 1) * Walk::kJustClosed);
+  carry = {inside >> (size - 1) & 1, closers >> (size - 1) & 1};
   return inside;
 }
 
@@ -75,6 +80,9 @@ template <bool kCells>
 HWY_INLINE size_t find_ends(Walk& walk, uint32_t* positions, size_t wanted) {
   const std::string_view bytes = walk.bytes;
   const std::array<char, 4> separators = walk.separators;
+  Carry carry{walk.quoting == Walk::kOpen, walk.quoting == Walk::kJustClosed};
+  // Where some blocks have quotes, asking which do costs more than treating all alike.
+  bool expects_quotes = kCells || walk.quoting != Walk::kOutside;
   size_t count = 0;
   size_t at = walk.offset;
   for (; at < bytes.size() && count < wanted; at += kBlock) {
@@ -84,13 +92,17 @@ HWY_INLINE size_t find_ends(Walk& walk, uint32_t* positions, size_t wanted) {
     const uint64_t quotes = positions_of(block, '"') & outside;
     const uint64_t line_ends = positions_of(block, '\r') | positions_of(block, '\n');
     uint64_t cell_ends = positions_of(block, separators[0]);
-    if (quotes != 0 || walk.quoting != Walk::kOutside) {
-      for (size_t i = 1; !kCells && i < separators.size(); ++i) cell_ends |= positions_of(block, separators[i]);
-      outside &= ~quoted_bytes<kCells>(walk, at, size, quotes, line_ends | cell_ends);
+    expects_quotes = expects_quotes || quotes != 0;
+    if (expects_quotes) {
+      if (!kCells)
+        cell_ends |= positions_of(block, separators[1]) | positions_of(block, separators[2]) |
+                     positions_of(block, separators[3]);
+      outside &= ~quoted_bytes<kCells>(walk, carry, at, size, quotes, line_ends | cell_ends);
     }
     if (kCells && (line_ends & outside) != 0) walk.has_line_end = true;
     count += store_positions((kCells ? cell_ends : line_ends) & outside, at, positions + count);
   }
+  walk.quoting = static_cast<Walk::Quoting>(carry.is_open * Walk::kOpen + carry.just_closed * Walk::kJustClosed);
   walk.offset = std::min(at, bytes.size());
   return count;
 }

@@ -97,12 +97,11 @@ void write_json_string(std::string_view text, Encoder& out) {
   const auto special = [](uint64_t bytes) {
     return word::below(bytes, ' ') | word::equal(bytes, '"') | word::equal(bytes, '\\');
   };
-  out.byte('"');
-  if (word::any(text, special)) {
-    write_escaped(text, out);
-  } else {
-    out.raw(text);
-  }
+  char* const at = out.extend(text.size() + 2);
+  at[0] = at[text.size() + 1] = '"';
+  if (!word::copy_and_test(text, at + 1, special)) return;
+  out.truncate(out.size() - text.size() - 1);
+  write_escaped(text, out);
   out.byte('"');
 }
 

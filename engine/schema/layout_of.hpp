@@ -95,6 +95,10 @@ void lay_out(Layout& layout) {
     layout.is_json = requires { TextForm<T>::is_json; };
   } else if constexpr (kind == Kind::timestamp) {
     layout.set_count(sizeof(T), true);
+    if constexpr (std::same_as<T, Timestamp>) {
+      layout.min = Timestamp::min().millis();
+      layout.max = Timestamp::max().millis();
+    }
     layout.tick = tick_of<T>();
     layout.type.precision = precision_of_tick(layout.tick);
   } else if constexpr (Integer<T>) {

@@ -154,6 +154,7 @@ TEST_CASE("times are read as people write them") {
       {"2024-01-31 10:00 CST", "offset"}, {"1700000000", "set epoch_unit"}, {"2024-01-31T25:00:00", "such as"},
       {"2024-01-311", "such as"}};
   for (const auto& [text, cause] : refusals) CHECK_THROWS_WITH(iso(text), doctest::Contains(cause));
+  CHECK(refusal<mr::Timestamp>("1700000000123456789", {.epoch_unit = mr::Duration(1)}).ends_with("is out of range"));
   CHECK(refusal<mr::Date>("\"2024-01-31 10:00\"").ends_with("which a date would lose"));
 }
 
