@@ -23,14 +23,17 @@ class KeyIndex {
   void insert(KeySpan keys, Selection rows, uint32_t* ids);
   uint32_t insert(const Key& key, uint32_t hash);
   std::optional<uint32_t> find(const Key& key, uint32_t hash) const {
+    if (!key.is_long()) return find_if(hash, [&](uint32_t id) { return keys_[id + 1].same_words(key); });
+    const uint32_t entry = empty() ? 0 : long_entry(key, hash);
+    return entry == 0 ? std::nullopt : std::optional(entry - 1);
+  }
+  /// For a user that has the keys in its payload too, and saves a cache miss by comparing those.
+  template <class Matches>
+  [[gnu::always_inline]] std::optional<uint32_t> find_if(uint32_t hash, const Matches& matches) const {
     if (slots_.empty()) return std::nullopt;
-    if (key.is_long()) {
-      const uint32_t entry = long_entry(key, hash);
-      return entry == 0 ? std::nullopt : std::optional(entry - 1);
-    }
     for (size_t at = hash & mask_; slots_[at] != 0; at = (at + 1) & mask_) {
       const uint32_t entry = slots_[at] ^ (hash & ~mask_);
-      if (entry <= mask_ && keys_[entry].same_words(key)) [[likely]]
+      if (entry <= mask_ && matches(entry - 1)) [[likely]]
         return entry - 1;
     }
     return std::nullopt;

@@ -73,7 +73,10 @@ class StatefulDoFn final : public DoFnLifecycle<Fn, StatefulInstance> {
     const KeyedRows keyed = *frame.keyed;
     const In* values = keyed.elements->values<In>();
     auto* states = static_cast<State*>(keyed.states);
-    for (size_t i = row; i < frame.end; ++i) __builtin_prefetch(states + keyed.ids[i]);
+    for (size_t i = row; i < frame.end; ++i) {
+      __builtin_prefetch(states + keyed.ids[i]);
+      __builtin_prefetch(values + keyed.rows[i]);
+    }
     for (Cursor at(row); at.row < frame.end; ++at.row) {
       State& state = states[keyed.ids[at.row]];
       frame.state = &state;

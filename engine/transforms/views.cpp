@@ -4,7 +4,7 @@ namespace millrace::detail {
 
 namespace {
 /// Up to this many keys the index is kept sparse, so that a look-up seldom mispredicts a second probe.
-constexpr size_t kSparseKeys = size_t{1} << 17;
+constexpr size_t kSparseKeys = (size_t{1} << 16) - 1;
 constexpr size_t kSparseness = 4;
 }  // namespace
 

@@ -41,6 +41,11 @@ class ViewIndex {
     const Key key = pack<K>(value);
     return index_.find(key, key.hash());
   }
+  /// The same for a key that is a word, given the cells that hold the keys by id.
+  template <class K, class Cell>
+  std::optional<uint32_t> find_in(const Cell* cells, K value) const {
+    return index_.find_if(pack<K>(value).short_hash(), [&](uint32_t id) { return cells[id].key == value; });
+  }
 
  private:
   template <class K>
@@ -121,8 +126,11 @@ class MapView final : public detail::ViewContents {
  public:
   /// Null if the key is absent.
   const V* find(const Slot<K>& key) const {
-    const std::optional<uint32_t> id = index_.find<K>(key);
-    return id ? &values_[*id].value : nullptr;
+    if constexpr (kHoldsKeys) {
+      return value_of(index_.find_in(values_.data(), key));
+    } else {
+      return value_of(index_.find<K>(key));
+    }
   }
   bool contains(const Slot<K>& key) const { return find(key) != nullptr; }
   /// Throws BadRecord if the key is absent.
@@ -136,9 +144,13 @@ class MapView final : public detail::ViewContents {
   bool empty() const { return size() == 0; }
 
  private:
+  static constexpr bool kHoldsKeys = KeyCodec<K>::kIsWord;
   struct Cell {
+    [[no_unique_address]] std::conditional_t<kHoldsKeys, K, Unit> key;
     V value;
   };
+
+  const V* value_of(std::optional<uint32_t> id) const { return id ? &values_[*id].value : nullptr; }
 
   void add(const Batch& batch, Selection rows) override {
     const uint32_t* ids = index_.insert(&read_kv_keys<KV<K, V>>, batch, rows);
@@ -148,6 +160,7 @@ class MapView final : public detail::ViewContents {
       const KV<K, V>& entry = batch.values<KV<K, V>>()[rows[i]];
       const int64_t pane = batch.panes[rows[i]].index;
       if (pane <= std::exchange(panes_[ids[i]], pane)) detail::refuse_repeated_key(detail::text_of(entry.key));
+      if constexpr (kHoldsKeys) values_[ids[i]].key = entry.key;
       values_[ids[i]].value = entry.value;
     }
   }
