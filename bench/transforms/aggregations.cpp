@@ -1,12 +1,5 @@
 // Sum, Min, Mean, Top, Latest, Sample, Distinct and the sketches.
 
-#include <millrace/engine/transforms/approximate.hpp>
-#include <millrace/engine/transforms/distinct.hpp>
-#include <millrace/engine/transforms/latest.hpp>
-#include <millrace/engine/transforms/sample.hpp>
-#include <millrace/engine/transforms/sum.hpp>
-#include <millrace/engine/transforms/top.hpp>
-
 #include "loops.hpp"
 
 using bench::Checksum;

@@ -1,8 +1,5 @@
 // CoGroupByKey, Join, Partition and WithKeys.
 
-#include <millrace/engine/transforms/join.hpp>
-#include <millrace/engine/transforms/partition.hpp>
-
 #include "loops.hpp"
 
 using bench::Checksum;

@@ -1,10 +1,4 @@
 #include <millrace/engine/testing/test_stream.hpp>
-#include <millrace/engine/transforms/approximate.hpp>
-#include <millrace/engine/transforms/distinct.hpp>
-#include <millrace/engine/transforms/latest.hpp>
-#include <millrace/engine/transforms/sample.hpp>
-#include <millrace/engine/transforms/sum.hpp>
-#include <millrace/engine/transforms/top.hpp>
 
 #include "transforms/data.hpp"
 

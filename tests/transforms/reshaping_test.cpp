@@ -1,5 +1,3 @@
-#include <millrace/engine/transforms/join.hpp>
-#include <millrace/engine/transforms/partition.hpp>
 
 #include "support/files.hpp"
 #include "transforms/data.hpp"
