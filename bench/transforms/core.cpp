@@ -1,4 +1,6 @@
-// The element-wise transforms, GroupByKey and Count.
+// The element-wise transforms, Reshuffle, GroupByKey and Count.
+
+#include <millrace/engine/transforms/reshuffle.hpp>
 
 #include "loops.hpp"
 
@@ -26,6 +28,18 @@ auto loop_over(Body body) {
   };
 }
 
+/// What handing events to any thread takes at the least: they are copied into a queue, and read from there.
+uint64_t through_queue(const Events& events) {
+  constexpr size_t kBlock = 32768;
+  uint64_t checksum = 0;
+  Events queue;
+  for (size_t first = 0; first < events.size(); first += kBlock) {
+    queue.assign(&events[first], &events[first] + std::min(kBlock, events.size() - first));
+    for (const Event& event : queue) checksum += bench::digest(event);
+  }
+  return checksum;
+}
+
 std::vector<bench::Row> element_wise() {
   return {
       {"Map", [](const Input& in, Checksum& sum) { sum.add(in | mr::Map(kConvert)); },
@@ -33,6 +47,10 @@ std::vector<bench::Row> element_wise() {
       {"Filter", [](const Input& in, Checksum& sum) { sum.add(in | mr::Filter(kIsWanted)); },
        loop_over([](const Event& event, const auto& emit) {
          if (kIsWanted(event)) emit(event);
+       })},
+      {"Map, Filter", [](const Input& in, Checksum& sum) { sum.add(in | mr::Map(kConvert) | mr::Filter(kIsWanted)); },
+       loop_over([](const Event& event, const auto& emit) {
+         if (const Event converted = kConvert(event); kIsWanted(converted)) emit(converted);
        })},
       {"FlatMap",
        [](const Input& in, Checksum& sum) {
@@ -45,6 +63,7 @@ std::vector<bench::Row> element_wise() {
          emit(event);
          emit(kConvert(event));
        })},
+      {"Reshuffle", [](const Input& in, Checksum& sum) { sum.add(in | mr::Reshuffle()); }, through_queue},
   };
 }
 

@@ -22,8 +22,9 @@ namespace bench {
 using Event = mr::KV<int64_t, int64_t>;
 using Events = std::vector<Event>;
 
-/// Events are in time order, 200 to the millisecond.
-inline int64_t millis_of(const Event& event) { return event.value / 200; }
+inline constexpr int64_t kEventsPerMilli = 200;
+/// Events are in time order.
+inline int64_t millis_of(const Event& event) { return event.value / kEventsPerMilli; }
 inline auto with_event_time() {
   return mr::WithTimestamps([](const Event& event) { return mr::Timestamp::from_millis(millis_of(event)); });
 }
@@ -41,6 +42,8 @@ inline uint64_t digest(int64_t a, int64_t b) {
   return ((2 * static_cast<uint64_t>(a)) + 1) * (static_cast<uint64_t>(b) + 7);
 }
 inline uint64_t digest(const Event& pair) { return digest(pair.key, pair.value); }
+/// Tells a count of two from two counts of one.
+inline uint64_t digest_of_count(int64_t key, int64_t count) { return digest(key, count * count); }
 
 /// Skewed keys follow Zipf's law with exponent 1, for which the logarithm of the rank is uniform.
 inline Events make_events(int64_t count, int64_t keys, bool skewed) {
@@ -87,20 +90,23 @@ struct RowOf {
 };
 using Row = RowOf<Event>;
 
-/// EVENTS RUNS [FILTER]: rows run if "name/keys/distribution" contains the filter.
+/// EVENTS RUNS [FILTER...]: a row runs if "name/keys/distribution" contains one of the filters, or there are none.
 struct Arguments {
   Arguments(int argc, char** argv)
       : events(argc > 1 ? std::stoll(argv[1]) : 20'000'000),
         runs(argc > 2 ? std::stoi(argv[2]) : 1),
-        filter(argc > 3 ? argv[3] : "") {}
+        filters(argv + std::min(argc, 3), argv + argc) {}
 
   bool wants(const std::string& name, const std::string& input) const {
-    return (name + "/" + input).find(filter) != std::string::npos;
+    const auto matches = [&](const std::string& filter) {
+      return (name + "/" + input).find(filter) != std::string::npos;
+    };
+    return filters.empty() || std::any_of(filters.begin(), filters.end(), matches);
   }
 
   int64_t events;
   int runs;
-  std::string filter;
+  std::vector<std::string> filters;
 };
 
 template <class Work>
@@ -111,12 +117,14 @@ double seconds_for(const Work& work) {
 }
 
 /// Prints a JSON line with the median nanoseconds per event of the loop, and of the pipeline on one thread and on all.
+/// A row is not run again once it has taken a second.
 template <class T>
 void time_row(const RowOf<T>& row, const std::string& input, const std::vector<T>& events, const mr::Create<T>& source,
               int runs) {
   std::array<std::vector<double>, 3> seconds;
   uint64_t expected = 0;
-  for (int run = 0; run < runs; ++run) {
+  const auto enough = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  for (int run = 0; run < runs && std::chrono::steady_clock::now() < enough; ++run) {
     seconds[0].push_back(seconds_for([&] { expected = row.loop(events); }));
     for (const int threads : {1, 0}) {
       Checksum checksum;
@@ -129,11 +137,12 @@ void time_row(const RowOf<T>& row, const std::string& input, const std::vector<T
   }
   const auto nanos = [&](std::vector<double>& samples) {
     std::sort(samples.begin(), samples.end());
-    return samples[samples.size() / 2] * 1e9 / static_cast<double>(events.size());
+    return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2 * 1e9 /
+           static_cast<double>(events.size());
   };
-  fmt::print(R"({{"row":"{}","input":"{}","loop":{:.2f},"one":{:.2f},"all":{:.2f},"checksum":{}}})"
+  fmt::print(R"({{"row":"{}","input":"{}","loop":{:.2f},"one":{:.2f},"all":{:.2f},"runs":{},"checksum":{}}})"
              "\n",
-             row.name, input, nanos(seconds[0]), nanos(seconds[1]), nanos(seconds[2]), expected);
+             row.name, input, nanos(seconds[0]), nanos(seconds[1]), nanos(seconds[2]), seconds[0].size(), expected);
   std::fflush(stdout);
 }
 
