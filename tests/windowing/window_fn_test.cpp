@@ -39,6 +39,10 @@ TEST_CASE("fixed and sliding windows are those on the grid that contain the time
     const mr::WindowFn sliding = mr::SlidingWindows::of(size * 1ms).every(period * 1ms).with_offset(offset * 1ms);
     REQUIRE(windows_of(sliding, at(time)) == expected);
     if (!expected.empty()) REQUIRE(sliding.side_input_window(span(time - 3, time + 1)) == expected.front());
+    const Window slice = sliding.slices().assign_one(at(time));
+    REQUIRE(slice.overlaps(span(time, time + 1)));
+    REQUIRE(windows_of(sliding, slice.start) == expected);
+    REQUIRE(windows_of(sliding, slice.max_timestamp()) == expected);
     if (period == size) {
       REQUIRE(mr::FixedWindows::of(size * 1ms).with_offset(offset * 1ms).assign_one(at(time)) == expected.front());
     }

@@ -7,6 +7,7 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include <atomic>
 #include <numeric>
 #include <random>
 
@@ -101,6 +102,40 @@ TEST_CASE("a second grouping passes panes on, and leaves merged sessions as they
     support::run(p);
     CHECK(totals.sorted() == Lines{"all 0-15 E 2", "all 0-15 O 0", "all 7-17 E 1", "all 7-17 O 0", "all 7-18 O 1"});
   }
+}
+
+/// Gives one element and then stays silent.
+struct OneThenSilence final : mr::Source {
+  struct Reader final : mr::Split {
+    mr::ReadResult read(mr::Turn& turn) override {
+      if (!std::exchange(has_read, true)) turn.output().add<int64_t>() = 7;
+      return mr::ReadResult::waiting;
+    }
+    bool has_read = false;
+  };
+
+  std::vector<std::unique_ptr<mr::Split>> make_splits(const mr::Batch& /*input*/, size_t /*row*/) const override {
+    std::vector<std::unique_ptr<mr::Split>> splits;
+    splits.push_back(std::make_unique<Reader>());
+    return splits;
+  }
+};
+
+TEST_CASE("the wall clock wakes an idle job for a processing-time trigger") {
+  const auto soon = mr::AfterProcessingTime::past_first_element_in_pane().plus_delay_of(2ms);
+  std::atomic<int64_t> counted = 0;
+  mr::Pipeline p;
+  p | mr::Read<int64_t>({std::make_shared<OneThenSilence>(), mr::SourceKind::endless_without_event_time}) |
+      mr::WindowInto().triggering(mr::Repeatedly::forever(soon)).discarding_fired_panes() | mr::Count::globally() |
+      mr::ParDo([&](int64_t count) {
+        counted += count;
+        counted.notify_all();
+      });
+  const mr::PipelineResult result = p.run();
+  counted.wait(0);
+  result.drain();
+  CHECK(result.wait_until_finish() == mr::JobState::done);
+  CHECK(counted == 1);
 }
 
 TEST_CASE("WindowInto inherits what it does not name, and lateness only grows") {
