@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/connectors/filesystems/file_system.hpp>
+#include <millrace/engine/files/file_system.hpp>
 
 #include <string>
 #include <vector>

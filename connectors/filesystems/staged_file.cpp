@@ -1,5 +1,5 @@
-#include <millrace/connectors/filesystems/local.hpp>
 #include <millrace/connectors/filesystems/staged_file.hpp>
+#include <millrace/engine/files/local.hpp>
 
 #include <fmt/core.h>
 #include <unistd.h>

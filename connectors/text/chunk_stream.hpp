@@ -1,8 +1,8 @@
 #pragma once
 
-#include <millrace/connectors/filesystems/file_system.hpp>
 #include <millrace/connectors/text/framing.hpp>
 #include <millrace/engine/coders/bytes.hpp>
+#include <millrace/engine/files/file_system.hpp>
 
 #include <cstdint>
 #include <optional>

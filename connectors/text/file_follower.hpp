@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/connectors/filesystems/local.hpp>
+#include <millrace/engine/files/local.hpp>
 
 #include <algorithm>
 #include <chrono>

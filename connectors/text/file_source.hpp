@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/connectors/filesystems/local.hpp>
 #include <millrace/connectors/text/chunk_stream.hpp>
+#include <millrace/engine/files/local.hpp>
 #include <millrace/engine/model/pcollection.hpp>
 
 #include <functional>

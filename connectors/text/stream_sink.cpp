@@ -27,6 +27,9 @@ class StreamSink final : public Stage, private BlockWriter::Target {
     writer_.flush(step);
   }
 
+  /// What it has written cannot be taken back, so a run after a crash repeats what came since the last checkpoint.
+  void save(Step& /*step*/, SavedState& /*state*/) override {}
+
  private:
   void add(std::string_view bytes, Step& step) {
     if (!std::exchange(has_header_, true)) writer_.add(*this, inbox_.header(), step);

@@ -17,6 +17,9 @@ struct CoderSpec {
   bool operator==(const CoderSpec&) const = default;
 };
 
+/// Short, stable, and different for different coders, such as "kv<string_utf8, varint>".
+std::string to_string(const CoderSpec& coder);
+
 /// How a T becomes bytes, in Beam's nested context. Specialise it for a type of your own that is not a described
 /// struct:
 ///

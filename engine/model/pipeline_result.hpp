@@ -9,7 +9,7 @@
 
 namespace millrace {
 
-enum class JobState : uint8_t { running, done, failed, cancelled };
+enum class JobState : uint8_t { running, done, failed, cancelled, stopped };
 
 /// Records that went to a dead-letter output or to rejects/.
 struct RejectCounts {
@@ -29,6 +29,7 @@ class Job {
   virtual JobState wait(std::optional<Duration> timeout) = 0;
   virtual void cancel() = 0;
   virtual void drain() = 0;
+  virtual void stop() = 0;
   virtual MetricResults metrics() const = 0;
   virtual RejectCounts rejects() const = 0;
 };
@@ -40,12 +41,16 @@ class [[nodiscard]] PipelineResult {
   explicit PipelineResult(std::shared_ptr<Job> job) : job_(std::move(job)) {}
 
   JobState state() const { return job_->state(); }
-  /// Returns `done` or `cancelled`, or `running` after the timeout. If the job failed, throws why: usually a JobError.
+  /// Returns `done`, `cancelled` or `stopped`, or `running` after the timeout. If the job failed, throws why: usually a
+  /// JobError.
   JobState wait_until_finish(std::optional<Duration> timeout = std::nullopt) const { return job_->wait(timeout); }
   /// Asks the job to stop soon, and to discard the output that it has not committed.
   void cancel() const { job_->cancel(); }
   /// Asks endless sources to end, so that open windows close and the job finishes.
   void drain() const { job_->drain(); }
+  /// Asks the job to end soon and lose nothing. One that takes checkpoints takes one and stops, and the next run
+  /// carries on. Another is drained if it is endless, and cancelled if it is finite.
+  void stop() const { job_->stop(); }
 
   MetricResults metrics() const { return job_->metrics(); }
   RejectCounts rejects() const { return job_->rejects(); }

@@ -19,20 +19,25 @@ void report(std::string_view message) {
   std::fputs(fmt::format("{}: {}\n", program_name(), printable(message)).c_str(), stderr);
 }
 
-/// Turns what the trap catches into drain() and cancel(), until asked to stop.
+/// Turns what the trap catches into stop(), drain() and cancel(), until asked to stop.
 void relay_signals(const std::stop_token& stop, const PipelineResult& job, bool endless, Logger& logger) {
   const std::stop_callback on_stop(stop, SignalTrap::wake);
+  bool stopping = false;
   bool draining = false;
   for (SignalTrap::wait(); !stop.stop_requested(); SignalTrap::wait()) {
     const SignalTrap::Caught caught = SignalTrap::caught();
     if (caught.output_closed) return job.cancel();
-    if (caught.requests > (endless ? 1 : 0)) {
+    if (caught.requests > 1) {
       job.cancel();
       return logger.write(LogLevel::info, {}, "cancelling: unfinished output is discarded");
     }
-    if (caught.requests == 1 && !std::exchange(draining, true)) {
+    if (caught.drain && endless && !std::exchange(draining, true)) {
       job.drain();
-      logger.write(LogLevel::info, {}, "draining: open windows are closed and written; interrupt again to cancel");
+      logger.write(LogLevel::info, {}, "draining: open windows are closed and written");
+    }
+    if (caught.requests == 1 && !std::exchange(stopping, true)) {
+      job.stop();
+      logger.write(LogLevel::info, {}, endless ? "stopping; interrupt again to cancel" : "stopping");
     }
   }
 }
@@ -51,6 +56,10 @@ int run_job(const Pipeline& pipeline, Logger& logger, const WhenDone& when_done)
   if (job.state() == JobState::done) {
     if (when_done) when_done(job);
     return kDone;
+  }
+  if (job.state() == JobState::stopped) {
+    logger.write(LogLevel::info, {}, "stopped at a checkpoint; the same command carries on from there");
+    if (!pipeline.graph().is_bounded()) return kDone;
   }
   return kSignalled + (caught.output_closed ? SIGPIPE : caught.signal);
 }

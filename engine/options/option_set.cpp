@@ -91,6 +91,8 @@ OptionSet::OptionSet(PipelineOptions& pipeline) : pipeline_(&pipeline) {
   declare("job_name", pipeline.job_name, "The job's name").placeholder("NAME");
   declare("checkpoint_dir", pipeline.checkpoint_dir, "The job directory, in place of .millrace/<jobName>")
       .placeholder("PATH");
+  declare("checkpoint_interval", pipeline.checkpoint_interval, "The time between checkpoints; 1s for an endless job");
+  declare("reset", pipeline.reset, "Discard the checkpoint and start over");
   declare("on_bad_record", pipeline.on_bad_record, "Unless set, a finite job fails and an endless one rejects");
   declare("log_level", pipeline.log_level, "The least level that is logged");
   declare("experiments", pipeline.experiments, "Extra checks, for tests").placeholder("NAME,...");

@@ -41,6 +41,9 @@ void validate(const PipelineOptions& options) {
     throw OptionError(
         fmt::format("--threads: {} is not from 1 to {}, or 0 for every core", options.threads, kMaxThreads));
   }
+  if (options.checkpoint_interval && options.checkpoint_interval->count() <= 0) {
+    throw OptionError("--checkpointInterval: it must be at least 1ms");
+  }
   if (options.job_name.empty()) throw OptionError("--jobName: the name is empty");
 }
 

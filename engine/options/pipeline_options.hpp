@@ -2,12 +2,16 @@
 
 #include <millrace/engine/base/log.hpp>
 
+#include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace millrace {
+
+class FileSystem;
 
 /// What follows a record that cannot be parsed or processed: the job fails, or the record goes to rejects/.
 enum class OnBadRecord : uint8_t { fail, reject };
@@ -23,12 +27,19 @@ struct PipelineOptions {
   std::string job_name = program_name();
   /// The job directory. Empty means .millrace/<job_name>.
   std::string checkpoint_dir;
+  /// Unset, an endless job takes a checkpoint each second if it has a durable sink or a checkpoint_dir, and any other
+  /// job takes none.
+  std::optional<std::chrono::milliseconds> checkpoint_interval;
+  /// Discards the checkpoint in the job directory, and starts over.
+  bool reset = false;
   /// Unset, a finite job fails and an endless one rejects.
   std::optional<OnBadRecord> on_bad_record;
   LogLevel log_level = LogLevel::info;
   std::vector<std::string> experiments;
   /// Takes the log in place of stderr.
   LogSink log_sink;
+  /// Where the job directory is, in place of this machine's files.
+  std::shared_ptr<FileSystem> file_system;
 };
 
 /// Where the job keeps its own files. Without checkpoint_dir, every job name has its own folder right inside .millrace.

@@ -20,6 +20,7 @@ std::atomic<int> requests;
 std::atomic<int> last_signal;
 std::atomic<std::chrono::steady_clock::time_point> last_time;
 std::atomic<bool> output_closed;
+std::atomic<bool> drain;
 
 void note_request(int number) {
   const auto now = std::chrono::steady_clock::now();
@@ -34,6 +35,7 @@ void note_request(int number) {
 void on_signal(int number) {
   const int saved_errno = errno;
   if (number == SIGINT || number == SIGTERM) note_request(number);
+  if (number == SIGUSR1) drain = true;
   pollfd output{.fd = STDOUT_FILENO};
   if (number == SIGPIPE && poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0) {
     output_closed = true;
@@ -49,6 +51,7 @@ SignalTrap::SignalTrap() {
   requests = 0;
   last_signal = 0;
   output_closed = false;
+  drain = false;
   struct sigaction action{};
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART;
@@ -60,7 +63,7 @@ SignalTrap::~SignalTrap() {
   for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &previous_[i], nullptr);
 }
 
-SignalTrap::Caught SignalTrap::caught() { return {requests, last_signal, output_closed}; }
+SignalTrap::Caught SignalTrap::caught() { return {requests, last_signal, output_closed, drain}; }
 
 void SignalTrap::wait() {
   while (sem_wait(&changed) != 0 && errno == EINTR) {

@@ -21,6 +21,8 @@ class SignalTrap {
     int signal = 0;
     /// Something wrote to standard output after its reader had gone.
     bool output_closed = false;
+    /// SIGUSR1 has asked the job to drain.
+    bool drain = false;
   };
   static Caught caught();
 
@@ -29,7 +31,7 @@ class SignalTrap {
   static void wake();
 
  private:
-  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGPIPE, SIGXFSZ};
+  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGPIPE, SIGXFSZ, SIGUSR1};
   std::array<struct sigaction, kSignals.size()> previous_{};
 };
 

@@ -15,47 +15,103 @@ void take_earlier(std::optional<SteadyTime>& deadline, std::optional<SteadyTime>
 
 }  // namespace
 
-bool Driver::run() noexcept {
+JobState Driver::run() noexcept {
+  JobState outcome = JobState::cancelled;
   try {
-    run_to_the_end();
-    return true;
+    outcome = run_to_the_end();
+    if (outcome == JobState::done) return outcome;
   } catch (const Unwind&) {  // NOLINT(bugprone-empty-catch): the reason is on record.
   } catch (...) {
     job_.fail(std::current_exception());
   }
+  if (checkpointer_) checkpointer_->wait();
   teardown();
   for (PlanNode& node : plan_.nodes()) {
     if (node.stage) node.stage->abort();
   }
   try {
-    job_.rejects.finish();
+    // With checkpoints, the next run meets the records that were rejected since the last one again.
+    if (!job_.checkpointed) job_.rejects.flush();
+    if (!job_.checkpointed || outcome == JobState::stopped) job_.rejects.finish();
   } catch (...) {
     job_.fail(std::current_exception());
   }
-  return false;
+  return job_.failure() ? JobState::failed : outcome;
 }
 
-void Driver::run_to_the_end() {
-  std::deque<PlanNode>& nodes = plan_.nodes();
+JobState Driver::run_to_the_end() {
+  if (job_.checkpointed) checkpointer_ = std::make_unique<Checkpointer>(job_, plan_);
   for_each_stage(&Stage::start);
-  for (;;) {
+  for (size_t steps = 1;; ++steps) {
     const Timestamp began = job_.now();
-    for (PlanNode& node : nodes) visit(node);
-    job_.rejects.flush();
-    if (std::all_of(nodes.begin(), nodes.end(),
-                    [](const auto& node) { return node.output_watermark == Timestamp::max(); })) {
-      break;
+    step();
+    if (all_are_finished()) break;
+    // A drain takes none: after a crash, the job goes on from before it.
+    if (checkpointer_ && !draining_) {
+      if (stop_requested_ || steps == job_.experiments.stop_after_steps) {
+        take_last_checkpoint();
+        return JobState::stopped;
+      }
+      const std::optional<SteadyTime> due = checkpointer_->deadline();
+      if (due && *due <= std::chrono::steady_clock::now()) take_checkpoint();
+      // The first one shows that the folder can be written, before any record is read.
+      if (steps == 1) checkpointer_->wait();
+      if (all_are_finished()) break;
     }
     await_next_step(began);
   }
+  finish();
+  return JobState::done;
+}
+
+void Driver::step() {
+  const Ticket before = job_.next_ticket();
+  for (PlanNode& node : plan_.nodes()) {
+    if (!node.paused) visit(node, Step::Purpose::work);
+  }
+  if (!checkpointer_) {
+    job_.rejects.flush();
+  } else if (job_.next_ticket() != before) {
+    checkpointer_->note_progress();
+  }
+}
+
+bool Driver::all_are_finished() {
+  return std::all_of(plan_.nodes().begin(), plan_.nodes().end(),
+                     [](const PlanNode& node) { return node.output_watermark == Timestamp::max(); });
+}
+
+void Driver::finish() {
   teardown();
-  job_.rejects.finish();
+  if (checkpointer_) checkpointer_->wait();
+  if (!checkpointer_) job_.rejects.finish();
   for_each_stage(&Stage::prepare);
+  if (checkpointer_) {
+    take_last_checkpoint();
+    job_.rejects.finish();
+  }
   // From here on a cancel comes too late: it would leave some outputs committed and others not.
-  for (PlanNode& node : nodes) {
+  for (PlanNode& node : plan_.nodes()) {
     if (node.stage) run_guarded(*node.contexts[0], [&] { node.stage->commit(); });
     if (job_.failure()) throw Unwind();
   }
+  if (checkpointer_ && !draining_) checkpointer_->forget();
+}
+
+bool Driver::take_checkpoint() {
+  checkpointer_->begin();
+  for (PlanNode& node : plan_.nodes()) {
+    visit(node, Step::Purpose::checkpoint);
+    attempt(node, [&] { checkpointer_->save(node); });
+  }
+  return checkpointer_->submit();
+}
+
+void Driver::take_last_checkpoint() {
+  // The second records that the first one's output is committed, so that users may then move it away.
+  if (take_checkpoint()) take_checkpoint();
+  checkpointer_->wait();
+  if (job_.failure()) throw Unwind();
 }
 
 void Driver::attempt(PlanNode& node, FunctionRef<void()> work) {
@@ -69,20 +125,28 @@ void Driver::for_each_stage(void (Stage::*action)()) {
   }
 }
 
-void Driver::drain() { for_each_stage(&Stage::drain); }
+void Driver::drain() {
+  if (job_.bounded || std::exchange(draining_, true)) return;
+  if (checkpointer_) checkpointer_->note_drain();
+  for_each_stage(&Stage::drain);
+}
 
-void Driver::visit(PlanNode& node) {
-  if (node.paused || node.output_watermark == Timestamp::max()) return;
+void Driver::visit(PlanNode& node, Step::Purpose purpose) {
+  if (node.output_watermark == Timestamp::max()) return;
   Timestamp watermark = Timestamp::max();
   for (const PlanInput& input : node.inputs) {
     if (!input.is_side_input) watermark = std::min(watermark, input.watermark());
   }
-  end_bundles_if_due(node, watermark > node.input_watermark);
+  // What is upstream may be new since a checkpoint, and its watermark still behind.
+  watermark = std::max(watermark, node.input_watermark);
+  end_bundles_if_due(node, watermark > node.input_watermark || purpose == Step::Purpose::checkpoint);
+  const bool sink_may_commit = node.implementation().is_durable_sink && watermark > node.input_watermark;
+  if (checkpointer_ && sink_may_commit) checkpointer_->note_progress();
   node.input_watermark = watermark;
 
   if (node.stage) {
     attempt(node, [&] {
-      Step step(job_, node);
+      Step step(job_, node, purpose);
       node.stage->run(step);
       node.agenda = node.stage->agenda();
       watermark = std::min(watermark, node.stage->hold());
@@ -95,7 +159,7 @@ void Driver::visit(PlanNode& node) {
     node.output_watermark = std::max(node.output_watermark, watermark);
 }
 
-void Driver::end_bundles_if_due(PlanNode& node, bool watermark_moves) {
+void Driver::end_bundles_if_due(PlanNode& node, bool at_once) {
   const auto is_open = [](const auto& op) { return op->has_open_bundle(); };
   if (std::none_of(node.operators.begin(), node.operators.end(), is_open)) {
     node.bundle_deadline.reset();
@@ -103,7 +167,7 @@ void Driver::end_bundles_if_due(PlanNode& node, bool watermark_moves) {
   }
   const SteadyTime now = std::chrono::steady_clock::now();
   if (!node.bundle_deadline) node.bundle_deadline = now + kBundleLinger;
-  if (!watermark_moves && now < *node.bundle_deadline) return;
+  if (!at_once && now < *node.bundle_deadline) return;
 
   node.bundle_deadline.reset();
   const auto end_on_lane = [&](size_t lane) {
@@ -143,6 +207,7 @@ void Driver::await_next_step(Timestamp step_began) {
   bool busy = apply_back_pressure();
   bool watermark_follows_clock = false;
   std::optional<SteadyTime> deadline;
+  if (checkpointer_ && !draining_) deadline = checkpointer_->deadline();
   Timestamp clock_due = Timestamp::max();
   for (const PlanNode& node : nodes) {
     if (node.paused || node.output_watermark == Timestamp::max()) continue;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <millrace/engine/model/pipeline_result.hpp>
+#include <millrace/engine/runtime/checkpointer.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/plan.hpp>
 
@@ -11,16 +13,22 @@ class Driver {
  public:
   Driver(const Graph& graph, JobServices& job) : job_(job), plan_(graph, job) {}
 
-  /// Returns true once all output is committed, or false if the job was stopped: job.failure() says whether by an
-  /// error.
-  bool run() noexcept;
-  /// Ends the endless sources. Call it from a handler of the job's event loop.
+  /// Returns how the job ended.
+  JobState run() noexcept;
+  /// These two are for handlers of the job's event loop. stop() is for a job that takes checkpoints.
   void drain();
+  void stop() { stop_requested_ = true; }
 
  private:
-  void run_to_the_end();
-  void visit(PlanNode& node);
-  void end_bundles_if_due(PlanNode& node, bool watermark_moves);
+  JobState run_to_the_end();
+  void step();
+  bool all_are_finished();
+  void finish();
+  /// Returns whether it commits output.
+  bool take_checkpoint();
+  void take_last_checkpoint();
+  void visit(PlanNode& node, Step::Purpose purpose);
+  void end_bundles_if_due(PlanNode& node, bool at_once);
   Timestamp event_time_watermark(PlanNode& node);
   /// Pauses the feeders of full stages. True if that frees a stage, which is then owed a turn.
   bool apply_back_pressure();
@@ -32,7 +40,10 @@ class Driver {
 
   JobServices& job_;
   Plan plan_;
+  std::unique_ptr<Checkpointer> checkpointer_;
   std::vector<SplitId> splits_;
+  bool draining_ = false;
+  bool stop_requested_ = false;
   bool torn_down_ = false;
 };
 

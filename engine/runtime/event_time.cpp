@@ -25,4 +25,16 @@ Timestamp EventTimeTracker::watermark(std::span<const SplitId> live, Timestamp n
   return std::min(slowest - *rule_.max_delay, Window::global().max_timestamp());
 }
 
+void EventTimeTracker::save(Encoder& out) const {
+  out.varint(latest_.size());
+  for (const auto& [split, latest] : latest_) {
+    out.varint(split);
+    Coder<Timestamp>::encode(latest, out);
+  }
+}
+
+void EventTimeTracker::restore(Decoder& in) {
+  for (uint64_t count = in.varint(); count > 0; --count) Coder<Timestamp>::decode(in, latest_[in.varint()]);
+}
+
 }  // namespace millrace

@@ -18,6 +18,9 @@ class EventTimeTracker {
   /// `live` are the splits that may still deliver; it forgets the others.
   Timestamp watermark(std::span<const SplitId> live, Timestamp now);
 
+  void save(Encoder& out) const;
+  void restore(Decoder& in);
+
  private:
   EventTimeRule rule_;
   std::map<SplitId, Timestamp> latest_;

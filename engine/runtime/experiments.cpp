@@ -6,9 +6,22 @@
 
 namespace millrace {
 
+namespace {
+
+size_t number_in(const std::string& name) {
+  constexpr size_t kLargest = 65536;
+  const char* end = name.data() + name.size();
+  size_t number = 0;
+  const auto [stop, error] = std::from_chars(name.data() + name.find('=') + 1, end, number);
+  if (error != std::errc() || stop != end || number == 0 || number > kLargest) {
+    throw OptionError("--experiments: " + name + " needs a number from 1 to " + std::to_string(kLargest));
+  }
+  return number;
+}
+
+}  // namespace
+
 Experiments Experiments::parse(const std::vector<std::string>& names) {
-  constexpr std::string_view kBatchSize = "batch_size=";
-  constexpr size_t kLargestBatch = 65536;
   Experiments chosen;
   for (const std::string& name : names) {
     if (name == "force_coders") {
@@ -17,15 +30,14 @@ Experiments Experiments::parse(const std::vector<std::string>& names) {
       chosen.restore_state = true;
     } else if (name == "no_fast_paths") {
       chosen.no_fast_paths = true;
-    } else if (name.starts_with(kBatchSize)) {
-      const char* end = name.data() + name.size();
-      const auto [stop, error] = std::from_chars(name.data() + kBatchSize.size(), end, chosen.batch_size);
-      if (error != std::errc() || stop != end || chosen.batch_size == 0 || chosen.batch_size > kLargestBatch) {
-        throw OptionError("--experiments: " + name + " needs a number from 1 to " + std::to_string(kLargestBatch));
-      }
+    } else if (name.starts_with("batch_size=")) {
+      chosen.batch_size = number_in(name);
+    } else if (name.starts_with("stop_after_steps=")) {
+      chosen.stop_after_steps = number_in(name);
     } else {
-      throw OptionError("--experiments: \"" + name +
-                        "\" is none of force_coders, restore_state, no_fast_paths and batch_size=N");
+      throw OptionError(
+          "--experiments: \"" + name +
+          "\" is none of force_coders, restore_state, no_fast_paths, batch_size=N and stop_after_steps=N");
     }
   }
   return chosen;

@@ -16,6 +16,8 @@ struct Experiments {
   bool no_fast_paths = false;
   /// batch_size=N
   size_t batch_size = 1024;
+  /// stop_after_steps=N: a job that takes checkpoints takes one and stops, so that the next run must carry on.
+  size_t stop_after_steps = 0;
 
   /// Throws OptionError for a name that is none of these.
   static Experiments parse(const std::vector<std::string>& names);

@@ -32,6 +32,8 @@ struct Implementation {
   /// For a stage whose results keep the windows of its input, assigned or not, as an operator's do.
   bool passes_windows_on = false;
   std::optional<EventTimeRule> event_time;
+  /// Its output outlives the process, so an endless job that has it takes checkpoints.
+  bool is_durable_sink = false;
 };
 
 }  // namespace millrace

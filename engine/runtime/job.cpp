@@ -12,10 +12,11 @@ class EmbeddedJob final : public Job {
  public:
   EmbeddedJob(Graph graph, const PipelineOptions& options)
       : graph_(std::move(graph)),
-        services_(options, graph_.is_bounded()),
+        services_(options, graph_),
         driver_(std::in_place, graph_, services_),
         wake_(services_.loop.make_waker([] {})),
         drain_(services_.loop.make_waker([this] { driver_->drain(); })),  // NOLINT(bugprone-unchecked-optional-access)
+        stop_(services_.loop.make_waker([this] { driver_->stop(); })),    // NOLINT(bugprone-unchecked-optional-access)
         thread_([this] { run(); }) {}
 
   ~EmbeddedJob() override {
@@ -45,16 +46,25 @@ class EmbeddedJob final : public Job {
     wake_();
   }
   void drain() override { drain_(); }
+  void stop() override {
+    if (services_.checkpointed) {
+      stop_();
+    } else if (services_.bounded) {
+      cancel();
+    } else {
+      drain();
+    }
+  }
 
   MetricResults metrics() const override { return services_.metrics.snapshot(); }
   RejectCounts rejects() const override { return {services_.rejects.bad(), services_.rejects.late()}; }
 
  private:
   void run() {
-    const bool finished = driver_->run();  // NOLINT(bugprone-unchecked-optional-access)
+    const JobState outcome = driver_->run();  // NOLINT(bugprone-unchecked-optional-access)
     driver_.reset();
     const std::lock_guard lock(mutex_);
-    state_ = finished ? JobState::done : services_.failure() ? JobState::failed : JobState::cancelled;
+    state_ = outcome;
     ended_.notify_all();
   }
 
@@ -63,6 +73,7 @@ class EmbeddedJob final : public Job {
   std::optional<Driver> driver_;
   std::function<void()> wake_;
   std::function<void()> drain_;
+  std::function<void()> stop_;
 
   mutable std::mutex mutex_;
   std::condition_variable ended_;

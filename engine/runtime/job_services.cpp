@@ -1,14 +1,45 @@
+#include <millrace/engine/base/random_name.hpp>
+#include <millrace/engine/checkpoint/job_directory.hpp>
+#include <millrace/engine/files/local.hpp>
+#include <millrace/engine/runtime/implementation.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
+
+#include <algorithm>
 
 namespace millrace {
 
-JobServices::JobServices(PipelineOptions chosen, bool is_bounded)
+namespace {
+
+bool takes_checkpoints(const PipelineOptions& options, const Graph& graph) {
+  if (options.checkpoint_interval) return true;
+  const auto is_durable = [](const TransformNode& node) {
+    return node.implementation && node.implementation->is_durable_sink;
+  };
+  return !graph.is_bounded() &&
+         (!options.checkpoint_dir.empty() || std::any_of(graph.transforms.begin(), graph.transforms.end(), is_durable));
+}
+
+}  // namespace
+
+JobServices::JobServices(PipelineOptions chosen, const Graph& graph)
     : options(std::move(chosen)),
       experiments(Experiments::parse(options.experiments)),
-      bounded(is_bounded),
+      bounded(graph.is_bounded()),
+      checkpointed(takes_checkpoints(options, graph)),
+      files(options.file_system ? options.file_system : local_file_system()),
       logger(options.log_level, options.log_sink),
-      rejects(job_directory(options), logger),
-      pool(options.threads) {}
+      // Without checkpoints the folder is not locked, and other jobs may be using it.
+      segments(files, checkpointed ? JobDirectory::segment_prefix(job_directory(options))
+                                   : job_directory(options) + "/spill-" + random_name(8) + "-"),
+      rejects(*files, job_directory(options), logger),
+      pool(options.threads),
+      id_(random_name(16)) {}
+
+void JobServices::resume(std::string id, SplitId next_split) {
+  id_ = std::move(id);
+  next_split_ = next_split;
+  has_resumed_ = true;
+}
 
 Timestamp JobServices::now() const { return manual_time_ ? *manual_time_ : std::chrono::system_clock::now(); }
 

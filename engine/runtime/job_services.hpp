@@ -2,6 +2,7 @@
 
 #include <millrace/engine/base/log.hpp>
 #include <millrace/engine/base/metrics.hpp>
+#include <millrace/engine/model/graph.hpp>
 #include <millrace/engine/options/pipeline_options.hpp>
 #include <millrace/engine/runtime/experiments.hpp>
 #include <millrace/engine/runtime/lane_pool.hpp>
@@ -17,7 +18,12 @@ namespace millrace {
 /// What all the parts of one running job share.
 class JobServices {
  public:
-  JobServices(PipelineOptions chosen, bool is_bounded);
+  JobServices(PipelineOptions chosen, const Graph& graph);
+
+  /// Random. It is the same after a restart, and new at a fresh start.
+  const std::string& id() const { return id_; }
+  bool has_resumed() const { return has_resumed_; }
+  void resume(std::string id, SplitId next_split);
 
   Timestamp now() const;
   /// Replaces the wall clock by one that stands at `time`. Between tasks only.
@@ -33,16 +39,22 @@ class JobServices {
   /// The first of `count` new tickets.
   Ticket take_tickets(size_t count) { return next_ticket_.fetch_add(count, std::memory_order_relaxed); }
   SplitId new_split_id() { return next_split_.fetch_add(1, std::memory_order_relaxed); }
+  SplitId next_split_id() const { return next_split_; }
+  Ticket next_ticket() const { return next_ticket_; }
 
   const PipelineOptions options;
   const Experiments experiments;
   /// Whether all of the job's input is finite.
   const bool bounded;
+  const bool checkpointed;
+  const std::shared_ptr<FileSystem> files;
   Logger logger;
+  SegmentStore segments;
   MetricRegistry metrics;
   RejectLog rejects;
   EventLoop loop;
   LanePool pool;
+  std::atomic<bool> wants_checkpoint = false;
   /// Bytes that the running stage has left in inboxes and sinks.
   alignas(64) std::atomic<size_t> backlog = 0;
 
@@ -50,6 +62,8 @@ class JobServices {
   std::atomic<Ticket> next_ticket_ = 1;
   std::atomic<SplitId> next_split_ = kNoSplit + 1;
   alignas(64) std::atomic<bool> stopping_ = false;
+  std::string id_;
+  bool has_resumed_ = false;
   std::optional<Timestamp> manual_time_;
   mutable std::mutex mutex_;
   std::exception_ptr failure_;

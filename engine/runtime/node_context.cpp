@@ -9,6 +9,7 @@ namespace {
 
 /// An endless job gives up when a transform has rejected this many records on a lane, and 99% of all it saw there.
 constexpr uint64_t kHopelessAfter = 1000;
+constexpr size_t kRejectBytesHeld = size_t{4} << 20;
 
 std::string current_cause() {
   try {
@@ -53,6 +54,8 @@ void NodeContext::flush() {
 Timestamp NodeContext::now() const { return job_->now(); }
 
 void NodeContext::add_backlog(size_t bytes) { job_->backlog.fetch_add(bytes, std::memory_order_relaxed); }
+
+void NodeContext::request_checkpoint() { job_->wants_checkpoint = true; }
 
 void NodeContext::observe_event_time(Timestamp latest) {
   if (observed_.empty() || observed_.back().first != lane_->split) observed_.emplace_back(lane_->split, latest);
@@ -152,7 +155,12 @@ void NodeContext::reject_bad(const Reject& reject, Timestamp timestamp, uint64_t
 void NodeContext::deliver(const Reject& reject, Timestamp timestamp) {
   job_->rejects.count(reject);
   if (!wiring_.dead_letters) {
-    job_->rejects.write(reject, timestamp);
+    if (job_->rejects.write(reject, timestamp) < kRejectBytesHeld) return;
+    if (job_->checkpointed) {
+      request_checkpoint();
+    } else {
+      job_->rejects.flush();
+    }
     return;
   }
   // A dead letter is never late itself.

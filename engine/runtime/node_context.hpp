@@ -63,6 +63,8 @@ class NodeContext {
 
   /// Counts memory that now waits in an inbox or a sink. The step ends early when there is enough.
   void add_backlog(size_t bytes);
+  /// Asks for the next checkpoint not to wait for its interval, for what holds memory or output back until then.
+  void request_checkpoint();
   /// Feeds the watermark of a transform with an EventTimeRule.
   void observe_event_time(Timestamp latest);
   std::vector<std::pair<SplitId, Timestamp>>& observed_event_times() { return observed_; }

@@ -2,6 +2,8 @@
 #include <millrace/engine/runtime/joints.hpp>
 #include <millrace/engine/runtime/plan.hpp>
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <set>
 
@@ -157,7 +159,8 @@ void Plan::wire(const Graph& graph, JobServices& job) {
     }
 
     if (node->implementation().make_stage) {
-      node->own_split = job.new_split_id();
+      // The same in every run, and unlike the ids that are counted out.
+      node->own_split = XXH3_64bits(transform.name.data(), transform.name.size()) | (SplitId{1} << 63);
       node->stage = node->implementation().make_stage(node->stage_context.emplace(job, *node));
     }
     for (Lane& lane : lanes_) {

@@ -1,15 +1,12 @@
 #include <millrace/engine/base/log.hpp>
+#include <millrace/engine/base/random_name.hpp>
+#include <millrace/engine/files/file_system.hpp>
 #include <millrace/engine/runtime/reject_log.hpp>
 #include <millrace/engine/schema/json_writer.hpp>
 
 #include <boost/beast/core/detail/base64.hpp>
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <simdjson.h>
-#include <unistd.h>
-
-#include <filesystem>
-#include <system_error>
 
 namespace millrace {
 
@@ -37,31 +34,14 @@ void add_text(std::string_view name, std::string_view text, Encoder& out) {
 
 }  // namespace
 
-RejectLog::RejectLog(std::string job_directory, Logger& logger)
-    : path_(std::move(job_directory) + "/rejects"), logger_(&logger) {}
-
-void RejectLog::fail() const {
-  throw Error(fmt::format("cannot keep rejected records in {}: {} (--checkpointDir chooses another place)", path_,
-                          std::generic_category().message(errno)));
+RejectLog::RejectLog(FileSystem& files, const std::string& job_directory, Logger& logger)
+    : files_(&files), folder_(job_directory + "/rejects/"), logger_(&logger) {
+  name_ = to_string(Timestamp(std::chrono::system_clock::now()));
+  std::erase_if(name_, [](char c) { return c == ':' || c == '-'; });
+  name_ += "-" + random_name(8) + ".jsonl";
 }
 
-void RejectLog::open() {
-  std::error_code error;
-  std::filesystem::create_directories(path_, error);
-  errno = error.value();
-  if (error) fail();
-  std::string started = to_string(Timestamp(std::chrono::system_clock::now()));
-  std::erase_if(started, [](char c) { return c == ':' || c == '-'; });
-  constexpr std::string_view kSuffix = ".jsonl";
-  std::string name = fmt::format("{}/{}-XXXXXX{}", path_, started, kSuffix);
-  const int fd = mkostemps(name.data(), kSuffix.size(), O_CLOEXEC);
-  if (fd < 0) fail();
-  file_.reset(fdopen(fd, "w"));
-  if (!file_) fail();
-  path_ = name;
-}
-
-void RejectLog::write(const Reject& reject, Timestamp timestamp) {
+size_t RejectLog::write(const Reject& reject, Timestamp timestamp) {
   Encoder line;
   line.raw(fmt::format(R"({{"version":{},"kind":"{}")", kFormatVersion, reject.late ? "late" : "bad"));
   add_text("transform", reject.transform, line);
@@ -78,29 +58,64 @@ void RejectLog::write(const Reject& reject, Timestamp timestamp) {
   line.raw("}\n");
 
   const std::lock_guard lock(mutex_);
-  if (!file_) open();
-  if (std::fwrite(line.view().data(), line.size(), 1, file_.get()) != 1) fail();
+  held_.raw(line.view());
   ++written_;
   if (const SteadyTime now = std::chrono::steady_clock::now(); now >= next_warning_) {
     next_warning_ = now + kWarningInterval;
     logger_->write(LogLevel::warn, reject.transform,
                    fmt::format("rejected {}: {} ({} so far, in {})", reject.origin.empty() ? "a record" : reject.origin,
-                               reject.reason, written_, path_));
+                               reject.reason, written_, folder_ + name_));
+  }
+  return held_.size();
+}
+
+void RejectLog::put(const std::string& name, std::optional<uint64_t> offset, std::string_view bytes) const {
+  try {
+    files_->create_directory(folder_);
+    const std::optional<FileInfo> info = files_->info(folder_ + name);
+    if (offset && info && info->size > *offset) files_->truncate(folder_ + name, *offset);
+    const std::unique_ptr<OutputFile> file = files_->append(folder_ + name);
+    file->write(bytes);
+    if (!offset && !bytes.empty()) return;
+    file->sync();
+    files_->sync_directory(folder_);
+  } catch (const IoError& error) {
+    throw IoError(
+        fmt::format("cannot keep rejected records: {} (--checkpointDir chooses another place)", error.what()));
   }
 }
 
 void RejectLog::flush() {
   const std::lock_guard lock(mutex_);
-  if (file_ && std::fflush(file_.get()) != 0) fail();
+  if (held_.size() == 0) return;
+  put(name_, std::nullopt, std::exchange(held_, {}).view());
+  is_unsynced_ = true;
 }
 
 void RejectLog::finish() {
-  flush();
-  if (!file_) return;
-  if (fsync(fileno(file_.get())) != 0) fail();
-  file_.reset();
-  logger_->write(LogLevel::warn, "",
-                 fmt::format("{} rejected {} in {}", written_, written_ == 1 ? "record is" : "records are", path_));
+  if (std::exchange(is_unsynced_, false)) put(name_, std::nullopt, "");
+  if (const uint64_t count = std::exchange(written_, 0); count > 0) {
+    logger_->write(
+        LogLevel::warn, "",
+        fmt::format("{} rejected {} in {}{}", count, count == 1 ? "record is" : "records are", folder_, name_));
+  }
+}
+
+void RejectLog::save(SavedState& state) {
+  if (held_.size() == 0) return;
+  const std::optional<FileInfo> info = files_->info(folder_ + name_);
+  const uint64_t offset = info ? info->size : 0;
+  state.bytes.sized(name_);
+  state.bytes.varint(offset);
+  const SegmentPtr lines = state.segments.emplace_back(std::make_shared<const Segment>(std::exchange(held_, {})));
+  state.after_durable = [this, offset, lines] { put(name_, offset, lines->read()->view()); };
+}
+
+void RejectLog::restore(const SavedState& state) {
+  if (state.segments.empty()) return;
+  Decoder in(state.bytes.view());
+  const std::string name(in.sized());
+  put(name, in.varint(), state.segments[0]->read()->view());
 }
 
 }  // namespace millrace

@@ -1,46 +1,55 @@
 #pragma once
 
+#include <millrace/engine/checkpoint/saved_state.hpp>
 #include <millrace/engine/runtime/event_loop.hpp>
 #include <millrace/engine/runtime/reject.hpp>
 
 #include <atomic>
-#include <cstdio>
 #include <mutex>
 #include <string>
 
 namespace millrace {
 
+class FileSystem;
 class Logger;
 
 /// Counts a job's rejects, and keeps those that no dead-letter output takes in a file of this run's own under
-/// rejects/. docs/bad-records.md has the format. Any thread may call it.
+/// rejects/. docs/bad-records.md has the format. Any thread may count, write and flush; the rest is for the driver's.
 class RejectLog {
  public:
-  RejectLog(std::string job_directory, Logger& logger);
+  RejectLog(FileSystem& files, const std::string& job_directory, Logger& logger);
 
   void count(const Reject& reject) { ++(reject.late ? late_ : bad_); }
-  /// Throws Error if the record cannot be kept.
-  void write(const Reject& reject, Timestamp timestamp);
-  /// Hands what has been written to the operating system.
+  /// Holds the record in memory, and returns how many bytes it then holds.
+  size_t write(const Reject& reject, Timestamp timestamp);
+
+  /// Without checkpoints: appends what it holds to the file. Throws Error if it cannot.
   void flush();
-  /// Makes it durable, and reports the total.
+  /// Makes the file durable, and reports the total.
   void finish();
+
+  /// With checkpoints: what it holds goes into the checkpoint, and into the file once that is durable.
+  void save(SavedState& state);
+  void restore(const SavedState& state);
 
   uint64_t bad() const { return bad_; }
   uint64_t late() const { return late_; }
 
  private:
-  void open();
-  [[noreturn]] void fail() const;
+  /// Writes `bytes` at `offset`, in place of what is there, or without one at the end.
+  void put(const std::string& name, std::optional<uint64_t> offset, std::string_view bytes) const;
 
-  std::string path_;
+  FileSystem* files_;
+  std::string folder_;
+  std::string name_;
   Logger* logger_;
   std::atomic<uint64_t> bad_ = 0;
   std::atomic<uint64_t> late_ = 0;
 
   std::mutex mutex_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  Encoder held_;
   uint64_t written_ = 0;
+  bool is_unsynced_ = false;
   SteadyTime next_warning_;
 };
 

@@ -75,7 +75,8 @@ class Split {
   virtual Timestamp watermark() const { return Timestamp::min(); }
   /// The job is draining. An endless split returns true to be read until it says `done`, or false to end now.
   virtual bool drain() { return false; }
-  /// Writes the position for Source::restore(), or returns false if the input cannot be read again.
+  /// Writes the position for Source::restore(), or returns false if the input cannot be read again: a restart then
+  /// makes the split anew. It is also called on one that a drain has ended, for a later run to go on from there.
   virtual bool save(Encoder& /*out*/) const { return false; }
 };
 

@@ -1,4 +1,7 @@
+#include <millrace/engine/base/log.hpp>
 #include <millrace/engine/runtime/split.hpp>
+
+#include <xxhash.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -20,7 +23,7 @@ class SplitStage final : public Stage {
   void run(Step& step) override {
     adopt_new_splits();
     // Every source finds its splits, or fails to, before any reads a record.
-    if (!std::exchange(may_read_, true)) return;
+    if (!std::exchange(may_read_, true) || step.is_checkpoint()) return;
     ring_alarms();
     if (ready_.empty()) return;
     // Input that trickles in is read on the driver's own thread.
@@ -54,9 +57,34 @@ class SplitStage final : public Stage {
 
   void drain() override {
     if (bounded_ || std::exchange(draining_, true)) return;
-    std::erase_if(splits_, [](auto& entry) { return !entry.second.split->drain(); });
+    for (auto at = splits_.begin(); at != splits_.end();) at = at->second.split->drain() ? std::next(at) : retire(at);
     std::erase_if(ready_, [&](SplitId id) { return !splits_.contains(id); });
     for (const auto& [id, entry] : splits_) wake(id);
+  }
+
+  void save(Step& /*step*/, SavedState& state) override {
+    Encoder bytes;
+    for (const Splits* splits : {&splits_, &drained_}) {
+      for (const auto& [id, entry] : *splits) save(id, entry, bytes);
+    }
+    if (bytes.size() == 0) return;
+    // Thousands of files that stand still are not written again.
+    if (!saved_ || saved_->size() != bytes.size() || saved_hash_ != hash_of(bytes)) {
+      saved_hash_ = hash_of(bytes);
+      saved_ = std::make_shared<const Segment>(std::move(bytes));
+    }
+    state.segments.push_back(saved_);
+  }
+
+  void restore(Step& /*step*/, const SavedState& state) override {
+    may_read_ = true;
+    if (state.segments.empty()) return;
+    const std::shared_ptr<const Encoder> bytes = state.segments[0]->read();
+    for (Decoder in(bytes->view()); in.remaining() > 0;) {
+      ready_.push_back(in.varint());
+      splits_.emplace(ready_.back(), restore_entry(in));
+    }
+    std::sort(ready_.begin(), ready_.end());
   }
 
   void pass(SplitId id) {
@@ -76,6 +104,9 @@ class SplitStage final : public Stage {
     Timestamp timestamp;
     Window window;
     PaneInfo pane;
+    /// For one that cannot save its position: the encoded element that it was made from, and which of its splits it is.
+    std::shared_ptr<const Encoder> element;
+    size_t ordinal = 0;
     bool waiting = false;
     /// Reads that have begun and not returned.
     int readers = 0;
@@ -83,6 +114,7 @@ class SplitStage final : public Stage {
     /// The earliest that alarms_ holds for it.
     std::optional<SteadyTime> alarm;
   };
+  using Splits = std::map<SplitId, Entry>;
   struct Wait {
     SplitId split;
     std::vector<int> descriptors;
@@ -102,9 +134,14 @@ class SplitStage final : public Stage {
       const Lane& lane = context().lane();
       for (size_t row = 0; row < batch.size; ++row) {
         try {
+          std::shared_ptr<Encoder> element;
+          if (stage_.context_.is_checkpointed())
+            stage_.context_.input_type().encode(batch, row, *(element = std::make_shared<Encoder>()));
+          size_t ordinal = 0;
           for (auto& split : stage_.source_->make_splits(batch, row)) {
             stage_.lanes_[lane.index].found.emplace_back(
-                lane.ticket, Entry{std::move(split), batch.timestamps[row], batch.windows[row], batch.panes[row]});
+                lane.ticket, Entry{std::move(split), batch.timestamps[row], batch.windows[row], batch.panes[row],
+                                   element, ordinal++});
             context().add_backlog(kNominalSplitBytes);
           }
         } catch (...) {
@@ -125,10 +162,69 @@ class SplitStage final : public Stage {
     }
     std::stable_sort(found.begin(), found.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
     for (auto& [ticket, entry] : found) {
-      if (draining_ && !entry.split->drain()) continue;
-      ready_.push_back(context_.new_split_id());
-      splits_.emplace(ready_.back(), std::move(entry));
+      const SplitId id = context_.new_split_id();
+      const auto added = splits_.emplace(id, std::move(entry)).first;
+      if (draining_ && !added->second.split->drain()) {
+        retire(added);
+      } else {
+        ready_.push_back(id);
+      }
     }
+  }
+
+  Splits::iterator retire(Splits::iterator at) {
+    const auto next = std::next(at);
+    auto node = splits_.extract(at);
+    if (draining_ && context_.is_checkpointed()) drained_.insert(std::move(node));
+    return next;
+  }
+
+  static uint64_t hash_of(const Encoder& bytes) { return XXH3_64bits(bytes.view().data(), bytes.size()); }
+
+  void save(SplitId id, const Entry& entry, Encoder& out) {
+    out.varint(id);
+    Coder<Timestamp>::encode(entry.timestamp, out);
+    Coder<Window>::encode(entry.window, out);
+    Coder<PaneInfo>::encode(entry.pane, out);
+    Encoder position;
+    const bool can_replay = entry.split->save(position);
+    out.byte(can_replay ? 1 : 0);
+    if (can_replay) {
+      out.sized(position.view());
+      return;
+    }
+    if (!entry.element) throw Error("a split that was restored can no longer save its position");
+    out.sized(entry.element->view());
+    out.varint(entry.ordinal);
+    if (!std::exchange(has_warned_, true)) {
+      log::warn("this input cannot be read again: a crash loses what was read from it since the last checkpoint");
+    }
+  }
+
+  Entry restore_entry(Decoder& in) const {
+    Entry entry;
+    Coder<Timestamp>::decode(in, entry.timestamp);
+    Coder<Window>::decode(in, entry.window);
+    Coder<PaneInfo>::decode(in, entry.pane);
+    const bool can_replay = in.byte() != 0;
+    const std::string_view bytes = in.sized();
+    Decoder saved(bytes);
+    if (can_replay) {
+      entry.split = source_->restore(saved);
+      return entry;
+    }
+    const auto element = std::make_shared<Encoder>();
+    element->raw(bytes);
+    entry.element = element;
+    entry.ordinal = in.varint();
+    const std::unique_ptr<Column> column = context_.input_type().make_column();
+    const Batch input{column->reserve(1), 1, entry.timestamp, entry.window, entry.pane};
+    StringArena arena;
+    column->decode(0, saved, arena);
+    std::vector<std::unique_ptr<Split>> splits = source_->make_splits(input, 0);
+    if (entry.ordinal >= splits.size()) throw Error("an input that the checkpoint names is gone");
+    entry.split = std::move(splits[entry.ordinal]);
+    return entry;
   }
 
   void wake(SplitId id) {
@@ -191,7 +287,7 @@ class SplitStage final : public Stage {
       entry.done = result == ReadResult::done;
       if (result == ReadResult::waiting) waits_.push_back({turn.split_, std::move(turn.descriptors_), turn.alarm_});
     }
-    if (--entry.readers == 0 && entry.done) splits_.erase(turn.split_);
+    if (--entry.readers == 0 && entry.done) retire(splits_.find(turn.split_));
     return true;
   }
 
@@ -226,6 +322,9 @@ class SplitStage final : public Stage {
   std::shared_ptr<const Source> source_;
   bool bounded_;
   std::vector<PerLane> lanes_;
+  SegmentPtr saved_;
+  uint64_t saved_hash_ = 0;
+  bool has_warned_ = false;
   bool may_read_ = false;
   bool has_backlog_ = false;
   bool draining_ = false;
@@ -234,7 +333,9 @@ class SplitStage final : public Stage {
   /// Guards the following while lanes read.
   std::mutex mutex_;
   std::condition_variable released_;
-  std::map<SplitId, Entry> splits_;
+  Splits splits_;
+  /// Those that a drain has ended, whose positions the last checkpoint keeps.
+  Splits drained_;
   std::deque<SplitId> ready_;
   /// Splits whose read has neither passed nor returned.
   size_t held_ = 0;

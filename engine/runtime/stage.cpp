@@ -28,11 +28,24 @@ SplitId StageContext::new_split_id() const { return job_->new_split_id(); }
 void StageContext::list_upstream_splits(std::vector<SplitId>& splits) const { node_->list_upstream_splits(splits); }
 void StageContext::set_clock(Timestamp time) const { job_->set_clock(time); }
 
-Step::Step(JobServices& job, PlanNode& node)
-    : job_(&job),
-      node_(&node),
-      now_(job.now()),
-      deadline_(std::chrono::steady_clock::now() + (job.bounded ? kFiniteTurn : kEndlessTurn)) {
+bool StageContext::is_checkpointed() const { return job_->checkpointed; }
+bool StageContext::has_resumed() const { return job_->has_resumed(); }
+const std::string& StageContext::job_id() const { return job_->id(); }
+SegmentStore& StageContext::segments() const { return job_->segments; }
+
+StateSignature StageContext::input_signature() const {
+  StateSignature signature;
+  for (size_t i = 0; i < node_->inputs.size(); ++i) {
+    const std::string input = i == 0 ? "" : " of input " + std::to_string(i + 1);
+    signature["element type" + input] = to_string(input_type(i).coder());
+    signature["windowing" + input] = to_string(input_windowing(i));
+  }
+  return signature;
+}
+
+Step::Step(JobServices& job, PlanNode& node, Purpose purpose)
+    : job_(&job), node_(&node), purpose_(purpose), now_(job.now()), deadline_(std::chrono::steady_clock::now()) {
+  if (purpose == Purpose::work) deadline_ += job.bounded ? kFiniteTurn : kEndlessTurn;
   job.backlog.store(0, std::memory_order_relaxed);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/base/function_ref.hpp>
+#include <millrace/engine/checkpoint/saved_state.hpp>
 #include <millrace/engine/runtime/event_loop.hpp>
 #include <millrace/engine/runtime/experiments.hpp>
 #include <millrace/engine/runtime/operator.hpp>
@@ -28,12 +29,22 @@ class StageContext {
   size_t lanes() const;
   NodeContext& on_lane(size_t lane) const;
 
+  /// Whether the job takes checkpoints. A sink then commits its output with them, and only with them.
+  bool is_checkpointed() const;
+  /// From restore() or start() on: whether this run continues a checkpoint, and an id that changes only when one does
+  /// not.
+  bool has_resumed() const;
+  const std::string& job_id() const;
+  SegmentStore& segments() const;
+
   /// Inputs are numbered from the main ones on through the side inputs.
   const ElementType& input_type(size_t input = 0) const;
   const WindowingStrategy& input_windowing(size_t input = 0) const;
   /// False only for a stage that ignores windows, and then each element's are those that the WindowFn gives it.
   bool input_windows_are_assigned() const;
   bool output_is_bounded() const;
+  /// The windowing and the coders of all inputs: the signature of a stage that saves its input elements.
+  StateSignature input_signature() const;
 
   /// The id under which the stage's own tasks run.
   SplitId own_split() const;
@@ -51,7 +62,11 @@ class StageContext {
 /// One stage's turn in a step. Nothing upstream of the stage runs meanwhile.
 class Step {
  public:
-  Step(JobServices& job, PlanNode& node);
+  enum class Purpose : uint8_t { work, checkpoint };
+  Step(JobServices& job, PlanNode& node, Purpose purpose = Purpose::work);
+
+  /// save() follows this turn, which is over from the start: sources read nothing, and others only empty their inlets.
+  bool is_checkpoint() const { return purpose_ == Purpose::checkpoint; }
 
   /// No element of the main input before this is still to come. On finite input it is min() until it is max().
   Timestamp watermark() const;
@@ -72,6 +87,7 @@ class Step {
  private:
   JobServices* job_;
   PlanNode* node_;
+  Purpose purpose_;
   Timestamp now_;
   SteadyTime deadline_;
 };
@@ -113,12 +129,24 @@ class Stage {
   /// Appends the splits whose event times, taken together, say how far its output has got. By default it is one.
   virtual bool list_splits(std::vector<SplitId>& /*splits*/) const { return false; }
 
-  /// The job is to finish with the input that it has: endless sources end.
+  /// Saves all that a new instance would need to go on from here. The job is paused meanwhile, so do what is slow in
+  /// the state's functions. It is also called after the stage has finished.
+  virtual void save(Step& /*step*/, SavedState& /*state*/) { throw Error("it cannot be checkpointed"); }
+  /// Before start(), if the checkpoint has a stage of this name and signature. The watermarks are restored already. The
+  /// thread count may have changed.
+  virtual void restore(Step& /*step*/, const SavedState& /*state*/) {}
+  /// The transform's payload is added as "settings", unless this has that.
+  virtual StateSignature signature() const { return {}; }
+
+  /// The job is to finish with the input that it has: endless sources end. If it takes checkpoints, the last one
+  /// lets a later run go on from where the sources ended, under the watermarks of before the drain.
   virtual void drain() {}
   /// When all input is done, every stage prepares, and only then does each commit. Do what can fail in prepare().
+  /// A job that takes checkpoints takes its last between the two.
   virtual void prepare() {}
   virtual void commit() {}
-  /// The job failed or was cancelled, perhaps before start() or after commit(). Removes what is not committed.
+  /// The job failed, was cancelled or was stopped, perhaps before start() or after commit(). Removes what is not
+  /// committed, except what a checkpoint may refer to.
   virtual void abort() noexcept {}
 };
 

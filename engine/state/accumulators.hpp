@@ -34,6 +34,8 @@ class Accumulators {
   /// Adds KV{keys[i], result of accumulator ids[i]} to a stamped outlet.
   virtual void emit(const Key* keys, const uint32_t* ids, size_t count, After after, Outlet& out) = 0;
 
+  /// Of a KV of key and accumulator.
+  virtual CoderSpec coder() const = 0;
   virtual void encode(uint32_t id, Encoder& out) const = 0;
   virtual void decode(uint32_t id, Decoder& in) = 0;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/runtime/stage.hpp>
+#include <millrace/engine/state/entries.hpp>
 #include <millrace/engine/state/parcel.hpp>
 
 #include <functional>
@@ -44,9 +45,17 @@ class KeyGroup {
   /// True if most of its memory lies unused. The stage then replaces it by a copy that it saves and restores.
   virtual bool is_sparse() const { return false; }
 
-  virtual FrozenGroup freeze() const = 0;
-  /// Fills a new group.
-  virtual void restore(Decoder& in) = 0;
+  /// Writes its entries, each under the key that it belongs to. The job is paused meanwhile, so this must take time in
+  /// proportion to what has changed. An empty group is not loaded again: a new one takes its place.
+  virtual void save(EntryWriter& out) { freeze()(out.header()); }
+  /// Fills a new group, perhaps with only some of the keys that were saved.
+  virtual void load(const EntryReader& in) {
+    Decoder all = in.header();
+    restore(all);
+  }
+
+  virtual FrozenGroup freeze() const { return {}; }
+  virtual void restore(Decoder& /*in*/) {}
 };
 
 }  // namespace millrace

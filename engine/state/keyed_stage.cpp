@@ -1,6 +1,7 @@
 #include <millrace/engine/runtime/joints.hpp>
 #include <millrace/engine/state/exchange.hpp>
 #include <millrace/engine/state/keyed_stage.hpp>
+#include <millrace/engine/state/saved_chain.hpp>
 
 #include <algorithm>
 
@@ -10,6 +11,8 @@ namespace {
 
 /// Less input than this is not worth waking other threads for.
 constexpr size_t kRowsForThreads = 256;
+constexpr size_t kMergeBytesPerCheckpoint = size_t{32} << 20;
+constexpr size_t kMergedInMemory = size_t{64} << 10;
 
 class KeyedInlet final : public Operator {
  public:
@@ -45,7 +48,7 @@ class KeyedStage final : public Stage {
 
   void run(Step& step) override {
     const bool restoring = context_.experiments().restore_state;
-    release_combined(step, restoring ? Timestamp::max() : step.watermark());
+    release_combined(step, restoring || step.is_checkpoint() ? Timestamp::max() : step.watermark());
     run_groups(step);
     for (size_t i = 0; restoring && i < active_.size(); ++i) rebuild(groups_[active_[i]]);
     watermark_ = step.watermark();
@@ -54,6 +57,45 @@ class KeyedStage final : public Stage {
 
   Timestamp hold() const override { return hold_; }
   Agenda agenda() const override { return agenda_; }
+
+  void save(Step& step, SavedState& state) override {
+    for (const auto& [index, merge] : *merges_) groups_[index].chain.apply(merge);
+    active_.clear();
+    for (size_t index = 0; index < kKeyGroups; ++index) {
+      if (std::exchange(groups_[index].has_changed, false)) active_.push_back(index);
+    }
+    step.for_each(
+        active_.size(), std::exchange(rows_since_save_, 0) >= kRowsForThreads,
+        [&](NodeContext& /*context*/, size_t i) { groups_[active_[i]].chain.save(*groups_[active_[i]].group); });
+    for (const Slot& slot : groups_)
+      state.segments.insert(state.segments.end(), slot.chain.segments().begin(), slot.chain.segments().end());
+    if (!state.segments.empty()) {
+      for (const Slot& slot : groups_) state.bytes.varint(slot.chain.segments().size());
+    }
+    plan_merges(state);
+  }
+
+  void restore(Step& step, const SavedState& state) override {
+    watermark_ = step.watermark();
+    if (state.segments.empty()) return;
+    Decoder in(state.bytes.view());
+    std::span<const SegmentPtr> segments = state.segments;
+    for (Slot& slot : groups_) {
+      const size_t length = in.varint();
+      if (length > segments.size()) Decoder::fail("a key group has more segments than its stage");
+      slot.chain = SavedChain(segments.first(length));
+      segments = segments.subspan(length);
+    }
+    step.for_each(kKeyGroups, true, [&](NodeContext& /*context*/, size_t index) {
+      if (!groups_[index].chain.segments().empty()) load(groups_[index]);
+    });
+  }
+
+  StateSignature signature() const override {
+    StateSignature signature = logic_.signature;
+    signature["windowing"] = to_string(context_.input_windowing());
+    return signature;
+  }
 
   void prepare() override {
     for (const Slot& slot : groups_) {
@@ -66,6 +108,9 @@ class KeyedStage final : public Stage {
   /// A group, made on first use, and its answers as of its last task.
   struct Slot {
     std::unique_ptr<KeyGroup> group;
+    SavedChain chain;
+    /// Since the chain was brought up to date.
+    bool has_changed = false;
     Timestamp event_time = Timestamp::max();
     Timestamp processing_time = Timestamp::max();
     Timestamp hold = Timestamp::max();
@@ -93,6 +138,7 @@ class KeyedStage final : public Stage {
       addressed |= exchange->addressed_groups();
       rows += exchange->waiting_rows();
     }
+    rows_since_save_ += rows;
     active_.clear();
     size_t due = 0;
     for (size_t group = 0; group < kKeyGroups; ++group) {
@@ -119,20 +165,46 @@ class KeyedStage final : public Stage {
     }
     for (const Delivery& delivery : deliveries) slot.group->take(*delivery.parcel, delivery.rows, turn);
     slot.group->advance(turn);
+    slot.has_changed = true;
     slot.refresh();
     const bool goes_on = turn.step.watermark() < Timestamp::max();
     if (goes_on && !slot.is_due(turn.step) && slot.group->is_sparse()) rebuild(slot);
   }
 
-  void rebuild(Slot& slot) const {
-    const FrozenGroup frozen = slot.group->freeze();
+  void load(Slot& slot) const {
     slot.group = logic_.make_group();
-    Encoder bytes;
-    frozen(bytes);
-    Decoder in(bytes.view());
-    slot.group->restore(in);
-    if (in.remaining() != 0) Decoder::fail("a key group left some of its saved state unread");
+    slot.chain.restore(*slot.group);
     slot.refresh();
+  }
+
+  void rebuild(Slot& slot) const {
+    const bool restoring = context_.experiments().restore_state;
+    slot.chain.save(*slot.group, restoring);
+    if (std::optional<SavedChain::Merge> merge = restoring ? slot.chain.plan_merge() : std::nullopt) {
+      merge->merge();
+      slot.chain.apply(*merge);
+    }
+    load(slot);
+    if (!restoring && !context_.is_checkpointed()) slot.chain = {};
+  }
+
+  /// Merging waits for no step, and the next checkpoint waits for it, so each does a share.
+  void plan_merges(SavedState& state) {
+    merges_ = std::make_shared<Merges>();
+    size_t planned = 0;
+    for (size_t looked = 0; looked < kKeyGroups && planned < kMergeBytesPerCheckpoint; ++looked) {
+      next_to_merge_ = (next_to_merge_ + 1) % kKeyGroups;
+      if (std::optional<SavedChain::Merge> merge = groups_[next_to_merge_].chain.plan_merge()) {
+        planned += merge->size();
+        merges_->emplace_back(next_to_merge_, std::move(*merge));
+      }
+    }
+    state.housekeeping = [merges = merges_, &store = context_.segments()] {
+      for (auto& [index, merge] : *merges) {
+        merge.merge();
+        if (merge.merged->size() > kMergedInMemory) store.write_out(*merge.merged);
+      }
+    };
   }
 
   void summarise(const Step& step) {
@@ -155,6 +227,10 @@ class KeyedStage final : public Stage {
   std::vector<std::unique_ptr<Exchange>> exchanges_;
   std::array<Slot, kKeyGroups> groups_;
   std::vector<size_t> active_;
+  size_t rows_since_save_ = 0;
+  using Merges = std::vector<std::pair<size_t, SavedChain::Merge>>;
+  std::shared_ptr<Merges> merges_ = std::make_shared<Merges>();
+  size_t next_to_merge_ = 0;
   Timestamp watermark_ = Timestamp::min();
   Timestamp hold_ = Timestamp::max();
   Agenda agenda_;

@@ -13,6 +13,8 @@ struct KeyedLogic {
   /// Null if all elements have one key, Unit.
   KeyReader read_keys = nullptr;
   std::function<std::unique_ptr<KeyGroup>()> make_group;
+  /// What the groups' saved entries depend on, besides the windowing.
+  StateSignature signature;
   /// An element is rejected as late if the watermark is past this time of its window.
   std::function<Timestamp(const Window&)> expiry;
   /// For input whose windows are not assigned yet: gives the windows that the groups see.

@@ -12,6 +12,7 @@ KeyedLogic choose_logic(const StageContext& context, const Reduction& reduction)
   const WindowingStrategy& strategy = context.input_windowing();
   KeyedLogic logic{.read_keys = reduction.read_keys,
                    .expiry = [&strategy](const Window& window) { return strategy.expiry(window); }};
+  logic.signature["key and accumulator type"] = to_string(reduction.prototype->coder());
   if (!context.input_windows_are_assigned()) logic.assign = strategy.window_fn;
   const WindowFn& fn = strategy.window_fn;
   const bool fast = !context.experiments().no_fast_paths;
@@ -24,13 +25,16 @@ KeyedLogic choose_logic(const StageContext& context, const Reduction& reduction)
 
   if (!fast || !strategy.fires_once()) {
     const auto machine = std::make_shared<const PaneMachine>(strategy);
+    logic.signature["layout"] = "panes";
     logic.make_group = [machine, reduction] { return make_triggered_group(machine, reduction); };
   } else if (precombines && logic.assign && fn.kind() == WindowFn::Kind::sliding && !fn.assigns_one_window()) {
     logic.assign = fn.slices();
     logic.sliced = fn;
     logic.expiry = [&fn](const Window& slice) { return fn.side_input_window(slice).max_timestamp(); };
+    logic.signature["layout"] = "slices";
     logic.make_group = [&fn, reduction] { return make_sliding_group(fn, reduction); };
   } else {
+    logic.signature["layout"] = "tables";
     logic.make_group = [reduction] { return make_single_pane_group(reduction); };
   }
   return logic;

@@ -15,10 +15,12 @@ class SinglePaneGroup final : public KeyGroup {
   void take(const Parcel& parcel, Selection rows, const GroupTurn& /*turn*/) override {
     ids_.resize(rows.size);
     splitter_.split(parcel.elements.windows, rows, [&](const Window& window, Selection some) {
-      WindowTable& table = table_for(tables_, window, *prototype_);
+      Table& table = table_for(tables_, window, *prototype_);
       if (parcel.partials != nullptr) table.index.reserve(some.size);
       table.insert(parcel.keys, some, ids_.data());
       parcel.fold_into(*table.accumulators, some, ids_.data());
+      table.changed_keys.mark(ids_.data(), some.size, table.index.id_limit());
+      if (has_chain_ && !std::exchange(table.has_changed, true)) changed_.push_back(window);
     });
   }
 
@@ -33,8 +35,9 @@ class SinglePaneGroup final : public KeyGroup {
       table.accumulators->emit(&table.index.key(emitted_), ids.data(), count, Accumulators::After::discard, out);
       emitted_ += static_cast<uint32_t>(count);
       if (emitted_ == table.index.size()) {
+        if (table.is_saved) closed_.push_back(window);
         tables_.erase(tables_.begin());
-        emitted_ = 0;
+        emitted_ = forgotten_ = 0;
       }
       if ((unchecked += count) < kStride) continue;
       if (turn.step.is_over()) break;
@@ -48,46 +51,79 @@ class SinglePaneGroup final : public KeyGroup {
   Timestamp hold() const override { return next_event_time(); }
   bool empty() const override { return tables_.empty(); }
 
-  FrozenGroup freeze() const override {
-    auto copy = std::make_shared<WindowTables>();
-    for (const auto& [window, table] : tables_)
-      copy->emplace(window, WindowTable{table.index, table.accumulators->clone()});
-    return [copy, emitted = emitted_](Encoder& out) {
-      out.varint(copy->size());
-      uint32_t first = emitted;
-      for (const auto& [window, table] : *copy) {
-        out.varint(window.start.millis());
-        out.varint(window.end.millis());
-        out.varint(table.index.size() - first);
-        for (uint32_t id = std::exchange(first, 0); id < table.index.size(); ++id) {
-          out.sized(table.index.key(id).bytes());
-          table.accumulators->encode(id, out);
-        }
-      }
-    };
-  }
-
-  void restore(Decoder& in) override {
-    const auto read_time = [&] { return Timestamp::from_millis(static_cast<int64_t>(in.varint())); };
-    for (uint64_t windows = in.varint(); windows > 0; --windows) {
-      WindowTable& table = table_for(tables_, Window{read_time(), read_time()}, *prototype_);
-      for (uint64_t keys = in.varint(); keys > 0; --keys) {
-        const Key key = Key::of(in.sized());
-        const uint32_t id = table.index.insert(key, key.hash());
-        table.accumulators->grow(table.index.id_limit());
-        table.accumulators->decode(id, in);
+  void save(EntryWriter& out) override {
+    for (const Window& window : std::exchange(closed_, {})) {
+      enter_scope(window, out);
+      out.drop_scope();
+    }
+    if (forgotten_ < emitted_) {
+      auto& [window, table] = *tables_.begin();
+      for (; forgotten_ < emitted_; ++forgotten_) table.changed_keys.forget(forgotten_, table.index.key(forgotten_));
+      if (!std::exchange(table.has_changed, true)) changed_.push_back(window);
+    }
+    if (out.is_whole()) {
+      for (auto& [window, table] : tables_) save(window, table, out);
+    } else {
+      for (const Window& window : changed_) {
+        if (const auto found = tables_.find(window); found != tables_.end()) save(window, found->second, out);
       }
     }
+    changed_.clear();
+    has_chain_ = !empty();
+  }
+
+  void load(const EntryReader& in) override {
+    std::string last_scope;
+    Table* table = nullptr;
+    in.for_each([&](std::string_view scope, const Key& key, uint32_t hash, Decoder& value) {
+      if (table == nullptr || scope != last_scope) {
+        Decoder window(last_scope = scope);
+        const auto read_time = [&] { return Timestamp::from_millis(static_cast<int64_t>(window.varint())); };
+        table = &table_for(tables_, Window{read_time(), read_time()}, *prototype_);
+        table->is_saved = true;
+      }
+      const uint32_t id = table->index.insert(key, hash);
+      table->accumulators->grow(table->index.id_limit());
+      table->accumulators->decode(id, value);
+      table->changed_keys.mark_restored(id);
+    });
+    has_chain_ = true;
   }
 
  private:
   /// Results between two looks at the clock.
   static constexpr size_t kStride = 256;
 
+  struct Table : WindowTable {
+    ChangedKeys changed_keys;
+    bool has_changed = false;
+    bool is_saved = false;
+  };
+
+  static void enter_scope(const Window& window, EntryWriter& out) {
+    Encoder scope;
+    scope.varint(window.start.millis());
+    scope.varint(window.end.millis());
+    out.enter_scope(scope.view());
+  }
+
+  static void save(const Window& window, Table& table, EntryWriter& out) {
+    enter_scope(window, out);
+    table.changed_keys.save(out, table.index,
+                            [&](uint32_t id, Encoder& value) { table.accumulators->encode(id, value); });
+    table.has_changed = false;
+    table.is_saved = true;
+  }
+
   std::shared_ptr<const Accumulators> prototype_;
-  WindowTables tables_;
-  /// The ids of the first table below this have been emitted.
+  std::map<Window, Table> tables_;
+  /// The ids of the first table below these have been emitted, and erased from what is saved.
   uint32_t emitted_ = 0;
+  uint32_t forgotten_ = 0;
+  /// Windows since the last save, noted only once there is one.
+  bool has_chain_ = false;
+  std::vector<Window> changed_;
+  std::vector<Window> closed_;
   WindowSplitter splitter_;
   LargeVector<uint32_t> ids_;
 };

@@ -2,13 +2,6 @@
 
 namespace millrace {
 
-WindowTable& table_for(WindowTables& tables, const Window& window, const Accumulators& prototype) {
-  const bool is_latest = !tables.empty() && tables.rbegin()->first == window;
-  WindowTable& table = is_latest ? tables.rbegin()->second : tables[window];
-  if (!table.accumulators) table.accumulators = prototype.clone();
-  return table;
-}
-
 void WindowSplitter::split(const MetaColumn<Window>& windows, Selection rows,
                            FunctionRef<void(const Window&, Selection)> visit) {
   if (windows.is_uniform()) {

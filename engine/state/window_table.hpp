@@ -23,7 +23,13 @@ struct WindowTable {
 /// In the order in which the windows close.
 using WindowTables = std::map<Window, WindowTable>;
 
-WindowTable& table_for(WindowTables& tables, const Window& window, const Accumulators& prototype);
+template <std::derived_from<WindowTable> Table>
+Table& table_for(std::map<Window, Table>& tables, const Window& window, const Accumulators& prototype) {
+  const bool is_latest = !tables.empty() && tables.rbegin()->first == window;
+  Table& table = is_latest ? tables.rbegin()->second : tables[window];
+  if (!table.accumulators) table.accumulators = prototype.clone();
+  return table;
+}
 
 /// Sorts rows by their window. It keeps scratch memory between calls.
 class WindowSplitter {

@@ -9,7 +9,8 @@ class TestScript::Player final : public Stage {
   }
 
   void run(Step& step) override {
-    if (next_ == events_.size()) {
+    if (step.is_checkpoint()) return;
+    if (next_ == end_) {
       watermark_ = Timestamp::max();
       return;
     }
@@ -29,12 +30,21 @@ class TestScript::Player final : public Stage {
 
   Timestamp hold() const override { return watermark_; }
   Agenda agenda() const override { return {.busy = true}; }
-  void drain() override { next_ = events_.size(); }
+  void drain() override { end_ = next_; }
+
+  void save(Step& /*step*/, SavedState& state) override { state.bytes.varint(next_); }
+  void restore(Step& /*step*/, const SavedState& state) override {
+    next_ = std::min<size_t>(Decoder(state.bytes.view()).varint(), events_.size());
+    if (next_ == 0) return;
+    watermark_ = events_[next_ - 1].watermark;
+    context_.set_clock(std::max(events_[next_ - 1].clock, context_.on_lane(0).now()));
+  }
 
  private:
   const StageContext& context_;
   const std::vector<Event>& events_;
   size_t next_ = 0;
+  size_t end_ = events_.size();
   Timestamp watermark_ = Timestamp::min();
 };
 

@@ -116,6 +116,7 @@ class TypedAccumulators final : public Accumulators {
     }
   }
 
+  CoderSpec coder() const override { return Coder<KV<typename Parts::KeyType, Accumulator>>::spec(); }
   void encode(uint32_t id, Encoder& out) const override { Coder<Accumulator>::encode(cells_[id].value, out); }
   void decode(uint32_t id, Decoder& in) override { Coder<Accumulator>::decode(in, cells_[id].value); }
 

@@ -12,6 +12,8 @@ class ImpulseStage final : public Stage {
       context.output().add<Bytes>() = {};
     });
   }
+  /// Its watermark says whether it has run.
+  void save(Step& /*step*/, SavedState& /*state*/) override {}
 };
 
 }  // namespace

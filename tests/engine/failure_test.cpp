@@ -176,9 +176,10 @@ TEST_CASE("an endless job that rejects nearly everything gives up") {
 TEST_CASE("a job that cannot keep its rejects fails rather than lose them") {
   const support::TempDir dir;
   support::write_file(dir / "file", "");
-  mr::Pipeline p({.checkpoint_dir = dir / "file", .on_bad_record = mr::OnBadRecord::reject});
+  mr::Pipeline p(
+      {.checkpoint_dir = dir / "file", .on_bad_record = mr::OnBadRecord::reject, .log_level = mr::LogLevel::off});
   p | read_numbers(9) | mr::Map(refuse_seven);
-  CHECK_MENTIONS(message_of<mr::JobError>([&] { run(p); }), "cannot keep rejected records");
+  CHECK_MENTIONS(message_of<mr::Error>([&] { run(p); }), "cannot keep rejected records");
 }
 
 TEST_CASE("a rejected record leaves none of its outputs, or fails the job if it is too late for that") {

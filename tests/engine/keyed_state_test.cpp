@@ -1,5 +1,6 @@
 #include <millrace/engine/state/key_index.hpp>
 #include <millrace/engine/state/key_kernels.hpp>
+#include <millrace/engine/state/saved_chain.hpp>
 #include <millrace/engine/state/single_pane_group.hpp>
 
 #include "support/collect.hpp"
@@ -140,25 +141,29 @@ void feed(mr::KeyGroup& group, const std::vector<std::string>& words, const mr::
 
 }  // namespace
 
-TEST_CASE("a frozen key group is encoded on another thread while it moves on, and restores to what it was") {
+TEST_CASE("a key group is frozen by its changes, which are merged on another thread while it moves on, and restored") {
   const std::string long_word(50, 'x');
   const mr::Reduction counting = mr::detail::reduction_of<mr::detail::OnlyKey<std::string>>(mr::CountFn());
   mr::Pipeline p;
   const auto got = support::collect(p | InHarness{[&](const mr::GroupTurn& turn) {
                                       auto group = mr::make_single_pane_group(counting);
                                       feed(*group, {"a", long_word, "a"}, turn);
-                                      mr::Encoder bytes;
-                                      std::thread writer([frozen = group->freeze(), &bytes] { frozen(bytes); });
+                                      mr::SavedChain chain;
+                                      chain.save(*group);
+                                      feed(*group, {"a"}, turn);
+                                      chain.save(*group, true);
+                                      CHECK(chain.segments().back()->size() < long_word.size());
+                                      mr::SegmentPtr merged;
+                                      std::thread writer([&] { merged = mr::merge_segments(chain.segments(), true); });
                                       feed(*group, {"a", "after the freeze"}, turn);
                                       group.reset();
                                       writer.join();
 
                                       const auto restored = mr::make_single_pane_group(counting);
-                                      mr::Decoder in(bytes.view());
-                                      restored->restore(in);
+                                      mr::SavedChain({&merged, 1}).restore(*restored);
                                       feed(*restored, {long_word, "b"}, turn);
                                       while (!restored->empty()) restored->advance(turn);
                                     }});
   support::run(p);
-  CHECK(got.sorted() == Counts{{"a", 2}, {"b", 1}, {long_word, 2}});
+  CHECK(got.sorted() == Counts{{"a", 3}, {"b", 1}, {long_word, 2}});
 }

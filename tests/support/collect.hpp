@@ -2,6 +2,8 @@
 
 #include <millrace/engine/millrace.hpp>
 
+#include "support/memory_files.hpp"
+
 #include <algorithm>
 #include <memory>
 #include <mutex>
@@ -45,7 +47,20 @@ Collected<T> collect(const mr::PCollection<T>& input) {
   return collected;
 }
 
-inline void run(const mr::Pipeline& pipeline) { pipeline.run().wait_until_finish(); }
+/// To its end, however often it stops at a checkpoint on the way.
+inline void run(const mr::Pipeline& pipeline) {
+  while (pipeline.run().wait_until_finish() == mr::JobState::stopped) {
+  }
+}
+
+/// The job stops after that many steps, and the next run restores it from a checkpoint in memory.
+inline mr::PipelineOptions with_restarts(mr::PipelineOptions options = {}, int steps = 1) {
+  options.checkpoint_interval = std::chrono::hours(1);
+  options.log_level = mr::LogLevel::error;
+  options.experiments.push_back("stop_after_steps=" + std::to_string(steps));
+  options.file_system = std::make_shared<MemoryFiles>();
+  return options;
+}
 
 /// Options under all of which a pipeline must give the same result.
 inline std::vector<mr::PipelineOptions> hard_ways() {

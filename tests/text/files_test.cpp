@@ -2,7 +2,7 @@
 
 #include <millrace/connectors/filesystems/compression.hpp>
 #include <millrace/connectors/filesystems/glob.hpp>
-#include <millrace/connectors/filesystems/local.hpp>
+#include <millrace/engine/files/local.hpp>
 
 #include <doctest/doctest.h>
 #include <fmt/core.h>

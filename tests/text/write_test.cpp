@@ -45,6 +45,8 @@ class FailingFiles final : public mr::FileSystem {
   std::vector<mr::DirectoryEntry> list(const std::string& path) override { return fail().list(path); }
   std::unique_ptr<mr::InputFile> open(const std::string& path) override { return local_->open(path); }
   std::unique_ptr<mr::OutputFile> append(const std::string& path) override { return fail().append(path); }
+  void truncate(const std::string& path, uint64_t size) override { local_->truncate(path, size); }
+  std::unique_ptr<mr::FileLock> try_lock(const std::string& path) override { return local_->try_lock(path); }
   void rename(const std::string& from, const std::string& to) override { local_->rename(from, to); }
   void remove(const std::string& path) override { local_->remove(path); }
   void create_directory(const std::string& path) override { fail().create_directory(path); }

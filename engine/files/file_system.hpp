@@ -69,6 +69,12 @@ struct DirectoryEntry {
   bool is_directory = false;
 };
 
+/// Held until it is destroyed, or its process dies.
+class FileLock {
+ public:
+  virtual ~FileLock() = default;
+};
+
 /// Where files live. Thread-safe. Every failure is an IoError. The empty path is the current directory.
 class FileSystem {
  public:
@@ -82,6 +88,10 @@ class FileSystem {
   virtual std::unique_ptr<InputFile> open(const std::string& path) = 0;
   /// Opens a file for writing at its end, creating it if need be.
   virtual std::unique_ptr<OutputFile> append(const std::string& path) = 0;
+  /// Cuts a file off after `size` bytes. That is durable after the file's next sync().
+  virtual void truncate(const std::string& path, uint64_t size) = 0;
+  /// Null if another holder, in this process or another, has it. Creates the file if need be.
+  virtual std::unique_ptr<FileLock> try_lock(const std::string& path) = 0;
   /// Atomic. Replaces `to`.
   virtual void rename(const std::string& from, const std::string& to) = 0;
   /// A file that does not exist is no error.

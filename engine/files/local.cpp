@@ -1,9 +1,10 @@
-#include <millrace/connectors/filesystems/local.hpp>
+#include <millrace/engine/files/local.hpp>
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -126,6 +127,11 @@ class LocalOutput final : public OutputFile {
   std::string path_;
 };
 
+struct LocalLock final : FileLock {
+  explicit LocalLock(int number) : descriptor(number) {}
+  Descriptor descriptor;
+};
+
 class LocalFileSystem final : public FileSystem {
  public:
   std::optional<FileInfo> info(const std::string& path) override {
@@ -157,6 +163,17 @@ class LocalFileSystem final : public FileSystem {
 
   std::unique_ptr<OutputFile> append(const std::string& path) override {
     return std::make_unique<LocalOutput>(open_descriptor(path, O_WRONLY | O_CREAT | O_APPEND, "write"), path);
+  }
+
+  void truncate(const std::string& path, uint64_t size) override {
+    if (::truncate(path.c_str(), static_cast<off_t>(size)) != 0) throw_errno("write", path);
+  }
+
+  std::unique_ptr<FileLock> try_lock(const std::string& path) override {
+    auto lock = std::make_unique<LocalLock>(open_descriptor(path, O_RDWR | O_CREAT, "lock"));
+    if (::flock(lock->descriptor.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+    if (errno != EWOULDBLOCK) throw_errno("lock", path);
+    return nullptr;
   }
 
   void rename(const std::string& from, const std::string& to) override {

@@ -1,0 +1,110 @@
+#include <millrace/engine/checkpoint/manifest.hpp>
+
+#include <xxhash.h>
+
+namespace millrace {
+
+namespace {
+
+constexpr std::string_view kMagic = "millrace checkpoint\n";
+constexpr uint64_t kFormatVersion = 1;
+constexpr size_t kChecksumSize = 8;
+
+void encode_state(const SavedState& state, Encoder& out, std::vector<SegmentPlace>& places) {
+  out.sized(state.bytes.view());
+  out.varint(state.segments.size());
+  for (const SegmentPtr& segment : state.segments) {
+    const SegmentPlace place = segment->place();
+    out.varint(place.file ? SegmentStore::number_of(*place.file) : 0);
+    if (!place.file) {
+      out.sized(segment->read()->view());
+      continue;
+    }
+    out.varint(place.offset);
+    out.varint(segment->size());
+    out.big_endian64(place.checksum);
+    places.push_back(place);
+  }
+}
+
+void decode_state(Decoder& in, SavedState& state, SegmentStore& store) {
+  state.bytes.raw(in.sized());
+  for (uint64_t count = in.varint(); count > 0; --count) {
+    const uint64_t file = in.varint();
+    if (file == 0) {
+      Encoder bytes;
+      bytes.raw(in.sized());
+      state.segments.push_back(std::make_shared<const Segment>(std::move(bytes)));
+      continue;
+    }
+    const uint64_t offset = in.varint();
+    const uint64_t size = in.varint();
+    state.segments.push_back(store.adopt(file, offset, size, in.big_endian64()));
+  }
+}
+
+Timestamp decode_time(Decoder& in) { return Timestamp::from_millis(static_cast<int64_t>(in.varint())); }
+
+}  // namespace
+
+std::vector<const SavedState*> Manifest::states() const {
+  std::vector<const SavedState*> all{&rejects};
+  for (const SavedNode& node : nodes) all.push_back(&node.state);
+  return all;
+}
+
+Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& places) {
+  Encoder out;
+  out.raw(kMagic);
+  out.varint(kFormatVersion);
+  out.sized(manifest.job_id);
+  out.varint(manifest.next_split);
+  encode_state(manifest.rejects, out, places);
+  out.varint(manifest.nodes.size());
+  for (const SavedNode& node : manifest.nodes) {
+    out.sized(node.name);
+    out.varint(node.signature.size());
+    for (const auto& [aspect, value] : node.signature) {
+      out.sized(aspect);
+      out.sized(value);
+    }
+    out.varint(node.input_watermark.millis());
+    out.varint(node.output_watermark.millis());
+    encode_state(node.state, out, places);
+  }
+  out.big_endian64(XXH3_64bits(out.view().data(), out.size()));
+  return out;
+}
+
+Manifest decode_manifest(std::string_view bytes, SegmentStore& store) {
+  if (!bytes.starts_with(kMagic) || bytes.size() <= kMagic.size() + kChecksumSize) {
+    throw Error("it is damaged, or is no checkpoint");
+  }
+  const std::string_view body = bytes.substr(0, bytes.size() - kChecksumSize);
+  Decoder in(body.substr(kMagic.size()));
+  if (const uint64_t version = in.varint(); version > kFormatVersion) {
+    throw Error("it has format version " + std::to_string(version) + ", and this release reads up to version " +
+                std::to_string(kFormatVersion) + "; run a newer one");
+  }
+  if (Decoder(bytes.substr(body.size())).big_endian64() != XXH3_64bits(body.data(), body.size())) {
+    throw Error("it is damaged: its checksum does not match");
+  }
+  Manifest manifest;
+  manifest.job_id = in.sized();
+  manifest.next_split = in.varint();
+  decode_state(in, manifest.rejects, store);
+  for (uint64_t count = in.varint(); count > 0; --count) {
+    SavedNode& node = manifest.nodes.emplace_back();
+    node.name = in.sized();
+    for (uint64_t aspects = in.varint(); aspects > 0; --aspects) {
+      std::string& value = node.signature[std::string(in.sized())];
+      value = in.sized();
+    }
+    node.input_watermark = decode_time(in);
+    node.output_watermark = decode_time(in);
+    decode_state(in, node.state, store);
+  }
+  return manifest;
+}
+
+}  // namespace millrace

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <millrace/engine/checkpoint/saved_state.hpp>
+#include <millrace/windowing/time.hpp>
+
+#include <string>
+#include <vector>
+
+namespace millrace {
+
+/// One transform in a checkpoint.
+struct SavedNode {
+  std::string name;
+  StateSignature signature;
+  Timestamp input_watermark = Timestamp::min();
+  Timestamp output_watermark = Timestamp::min();
+  SavedState state;
+
+  bool holds_state() const { return state.bytes.size() > 0 || !state.segments.empty(); }
+};
+
+/// A whole checkpoint. docs/checkpoints.md has the format.
+struct Manifest {
+  /// Random, and new at each fresh start.
+  std::string job_id;
+  uint64_t next_split = 0;
+  SavedState rejects;
+  std::vector<SavedNode> nodes;
+
+  std::vector<const SavedState*> states() const;
+};
+
+/// Segments that are still in memory go into the bytes; the others are referred to. Their places, which must stay on
+/// disk for as long as these bytes do, are appended to `places`.
+Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& places);
+/// Throws Error, saying what is wrong, for bytes that are damaged or of a newer format.
+Manifest decode_manifest(std::string_view bytes, SegmentStore& store);
+
+}  // namespace millrace

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <millrace/engine/base/function_ref.hpp>
+#include <millrace/engine/checkpoint/segment.hpp>
+#include <millrace/engine/state/key_index.hpp>
+
+#include <span>
+#include <vector>
+
+// The saved form of a key group: a header, and entries from (scope, key) to bytes. It is a chain of segments, of which
+// the first is whole and each later one holds what had changed. Chains are read and merged without knowing any type.
+
+namespace millrace {
+
+/// Writes one segment. Within it, a put() wins over an erase() or a drop_scope(), whichever came first.
+class EntryWriter {
+ public:
+  explicit EntryWriter(bool whole) : whole_(whole) {}
+
+  /// Whether it must get every entry. Otherwise those that changed since the group was last saved or restored will do.
+  bool is_whole() const { return whole_; }
+
+  /// What belongs to no key. It replaces the one before, so write it each time.
+  Encoder& header() { return header_; }
+  /// For the calls that follow. It is empty at first.
+  void enter_scope(std::string_view scope);
+  /// Erases all that earlier segments hold in the current scope.
+  void drop_scope();
+  /// `write(Encoder&)` appends the value.
+  template <class Write>
+  void put(std::string_view key, const Write& write) {
+    const size_t start = begin_value(key);
+    write(bytes_);
+    end_value(start);
+  }
+  void erase(std::string_view key);
+
+  SegmentPtr finish();
+
+ private:
+  size_t begin_value(std::string_view key);
+  void end_value(size_t start);
+
+  bool whole_;
+  Encoder header_;
+  Encoder bytes_;
+};
+
+/// The live entries of a chain.
+class EntryReader {
+ public:
+  /// The chain is oldest first, and not empty.
+  explicit EntryReader(std::span<const SegmentPtr> chain);
+
+  Decoder header() const { return Decoder(header_); }
+  /// Gives each once, in no particular order. The scope and key last for the call, which must read all of the value.
+  void for_each(FunctionRef<void(std::string_view scope, const Key& key, uint32_t hash, Decoder& value)> visit) const;
+
+ private:
+  friend SegmentPtr merge_segments(std::span<const SegmentPtr> segments, bool starts_chain);
+
+  std::span<const SegmentPtr> chain_;
+  std::shared_ptr<const Encoder> newest_;
+  std::string_view header_;
+};
+
+/// One segment that does what these consecutive ones do.
+SegmentPtr merge_segments(std::span<const SegmentPtr> segments, bool starts_chain);
+
+/// Which keys of a KeyIndex have changed since they were last saved.
+class ChangedKeys {
+ public:
+  void mark(uint32_t id) {
+    cover(id);
+    bits_[id / 64].changed |= bit(id);
+  }
+  /// Many at once, all below `id_limit`.
+  void mark(const uint32_t* ids, size_t count, size_t id_limit);
+  /// The key has just been restored, so the chain has it as it is.
+  void mark_restored(uint32_t id) {
+    cover(id);
+    bits_[id / 64].saved |= bit(id);
+  }
+  /// Call before the key is erased.
+  void forget(uint32_t id, const Key& key);
+
+  /// Writes the changes, or every key, in the current scope. `write(id, Encoder&)` appends a key's value.
+  void save(EntryWriter& out, const KeyIndex& keys, FunctionRef<void(uint32_t, Encoder&)> write);
+
+ private:
+  struct Bits {
+    uint64_t changed = 0;
+    uint64_t saved = 0;
+  };
+  static uint64_t bit(uint32_t id) { return uint64_t{1} << (id % 64); }
+  void cover(size_t id) {
+    if (id / 64 >= bits_.size()) [[unlikely]]
+      bits_.resize((id / 64) + 1);
+  }
+
+  std::vector<Bits> bits_;
+  /// The keys that the chain has and the index has lost, each with its size before it.
+  Encoder erased_;
+};
+
+}  // namespace millrace
