@@ -94,6 +94,12 @@ class FileSystem {
   virtual std::unique_ptr<FileLock> try_lock(const std::string& path) = 0;
   /// Atomic. Replaces `to`.
   virtual void rename(const std::string& from, const std::string& to) = 0;
+  /// Returns false, and changes nothing, if `to` exists. Override it where the two can be one atomic step.
+  virtual bool rename_if_free(const std::string& from, const std::string& to) {
+    if (info(to)) return false;
+    rename(from, to);
+    return true;
+  }
   /// A file that does not exist is no error.
   virtual void remove(const std::string& path) = 0;
   /// Also creates its parents.

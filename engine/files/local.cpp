@@ -180,6 +180,14 @@ class LocalFileSystem final : public FileSystem {
     if (::rename(from.c_str(), to.c_str()) != 0) throw_errno("put in place", to);
   }
 
+  bool rename_if_free(const std::string& from, const std::string& to) override {
+    if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+    if (errno == EEXIST) return false;
+    // This kind of file system, such as NFS, has no such operation.
+    if (errno == EINVAL || errno == ENOSYS) return FileSystem::rename_if_free(from, to);
+    throw_errno("put in place", to);
+  }
+
   void remove(const std::string& path) override {
     if (::unlink(path.c_str()) != 0 && errno != ENOENT) throw_errno("remove", path);
   }

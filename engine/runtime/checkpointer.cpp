@@ -122,8 +122,9 @@ void Checkpointer::restore(const Manifest& saved) {
 }
 
 std::optional<SteadyTime> Checkpointer::deadline() const {
-  if (writing_ || !has_news_) return std::nullopt;
-  return job_.wants_checkpoint ? SteadyTime() : next_;
+  if (writing_) return std::nullopt;
+  if (job_.wants_checkpoint) return SteadyTime();
+  return has_news_ ? std::optional(next_) : std::nullopt;
 }
 
 void Checkpointer::note_drain() {
@@ -138,7 +139,7 @@ void Checkpointer::begin() {
   gathered_ = {.job_id = job_.id()};
 }
 
-void Checkpointer::save(PlanNode& node) {
+void Checkpointer::save(PlanNode& node, Step::Purpose purpose) {
   if (!is_saved(node)) return;
   SavedNode& saved = gathered_.nodes.emplace_back(
       SavedNode{node.transform->name, signature_of(node), node.input_watermark, node.output_watermark});
@@ -148,7 +149,7 @@ void Checkpointer::save(PlanNode& node) {
   if (node.event_time) {
     node.event_time->save(saved.state.bytes);
   } else {
-    Step step(job_, node, Step::Purpose::checkpoint);
+    Step step(job_, node, purpose);
     node.stage->save(step, saved.state);
   }
 }

@@ -25,7 +25,7 @@ class Checkpointer {
 
   /// A checkpoint is begin(), save() for each node once it has taken in all that its inputs sent, and submit().
   void begin();
-  void save(PlanNode& node);
+  void save(PlanNode& node, Step::Purpose purpose);
   /// Returns whether it commits any output.
   bool submit();
   /// Until the last one is durable and its output committed, or the job has failed.

@@ -53,7 +53,7 @@ JobState Driver::run_to_the_end() {
         return JobState::stopped;
       }
       const std::optional<SteadyTime> due = checkpointer_->deadline();
-      if (due && *due <= std::chrono::steady_clock::now()) take_checkpoint();
+      if (due && *due <= std::chrono::steady_clock::now()) take_checkpoint(Step::Purpose::checkpoint);
       // The first one shows that the folder can be written, before any record is read.
       if (steps == 1) checkpointer_->wait();
       if (all_are_finished()) break;
@@ -98,18 +98,18 @@ void Driver::finish() {
   if (checkpointer_ && !draining_) checkpointer_->forget();
 }
 
-bool Driver::take_checkpoint() {
+bool Driver::take_checkpoint(Step::Purpose purpose) {
   checkpointer_->begin();
   for (PlanNode& node : plan_.nodes()) {
-    visit(node, Step::Purpose::checkpoint);
-    attempt(node, [&] { checkpointer_->save(node); });
+    visit(node, purpose);
+    attempt(node, [&] { checkpointer_->save(node, purpose); });
   }
   return checkpointer_->submit();
 }
 
 void Driver::take_last_checkpoint() {
   // The second records that the first one's output is committed, so that users may then move it away.
-  if (take_checkpoint()) take_checkpoint();
+  if (take_checkpoint(Step::Purpose::last_checkpoint)) take_checkpoint(Step::Purpose::last_checkpoint);
   checkpointer_->wait();
   if (job_.failure()) throw Unwind();
 }
@@ -139,7 +139,7 @@ void Driver::visit(PlanNode& node, Step::Purpose purpose) {
   }
   // What is upstream may be new since a checkpoint, and its watermark still behind.
   watermark = std::max(watermark, node.input_watermark);
-  end_bundles_if_due(node, watermark > node.input_watermark || purpose == Step::Purpose::checkpoint);
+  end_bundles_if_due(node, watermark > node.input_watermark || purpose != Step::Purpose::work);
   const bool sink_may_commit = node.implementation().is_durable_sink && watermark > node.input_watermark;
   if (checkpointer_ && sink_may_commit) checkpointer_->note_progress();
   node.input_watermark = watermark;

@@ -25,7 +25,7 @@ class Driver {
   bool all_are_finished();
   void finish();
   /// Returns whether it commits output.
-  bool take_checkpoint();
+  bool take_checkpoint(Step::Purpose purpose);
   void take_last_checkpoint();
   void visit(PlanNode& node, Step::Purpose purpose);
   void end_bundles_if_due(PlanNode& node, bool at_once);

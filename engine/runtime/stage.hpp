@@ -62,11 +62,13 @@ class StageContext {
 /// One stage's turn in a step. Nothing upstream of the stage runs meanwhile.
 class Step {
  public:
-  enum class Purpose : uint8_t { work, checkpoint };
+  enum class Purpose : uint8_t { work, checkpoint, last_checkpoint };
   Step(JobServices& job, PlanNode& node, Purpose purpose = Purpose::work);
 
   /// save() follows this turn, which is over from the start: sources read nothing, and others only empty their inlets.
-  bool is_checkpoint() const { return purpose_ == Purpose::checkpoint; }
+  bool is_checkpoint() const { return purpose_ != Purpose::work; }
+  /// The job stops or ends after this checkpoint, so a sink should not hold output back for more.
+  bool is_last_checkpoint() const { return purpose_ == Purpose::last_checkpoint; }
 
   /// No element of the main input before this is still to come. On finite input it is min() until it is max().
   Timestamp watermark() const;
