@@ -93,6 +93,8 @@ OptionSet::OptionSet(PipelineOptions& pipeline) : pipeline_(&pipeline) {
       .placeholder("PATH");
   declare("checkpoint_interval", pipeline.checkpoint_interval, "The time between checkpoints; 1s for an endless job");
   declare("reset", pipeline.reset, "Discard the checkpoint and start over");
+  declare("memory_limit", pipeline.memory_limit, "The memory beyond which state spills to disk");
+  declare("idle_timeout", pipeline.idle_timeout, "How long all input is quiet before the clock closes windows");
   declare("on_bad_record", pipeline.on_bad_record, "Unless set, a finite job fails and an endless one rejects");
   declare("log_level", pipeline.log_level, "The least level that is logged");
   declare("experiments", pipeline.experiments, "Extra checks, for tests").placeholder("NAME,...");

@@ -44,6 +44,8 @@ void validate(const PipelineOptions& options) {
   if (options.checkpoint_interval && options.checkpoint_interval->count() <= 0) {
     throw OptionError("--checkpointInterval: it must be at least 1ms");
   }
+  if (options.idle_timeout && options.idle_timeout->count() < 0)
+    throw OptionError("--idleTimeout: it cannot be negative");
   if (options.job_name.empty()) throw OptionError("--jobName: the name is empty");
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/base/log.hpp>
+#include <millrace/engine/options/quantities.hpp>
 
 #include <chrono>
 #include <cstdint>
@@ -32,6 +33,11 @@ struct PipelineOptions {
   std::optional<std::chrono::milliseconds> checkpoint_interval;
   /// Discards the checkpoint in the job directory, and starts over.
   bool reset = false;
+  /// The process's resident memory beyond which state spills to disk. Unset, a share of the machine's or the cgroup's.
+  std::optional<ByteSize> memory_limit;
+  /// Once all input has been caught up and quiet for this long, the watermark follows the clock, so that the last
+  /// window closes.
+  std::optional<std::chrono::milliseconds> idle_timeout;
   /// Unset, a finite job fails and an endless one rejects.
   std::optional<OnBadRecord> on_bad_record;
   LogLevel log_level = LogLevel::info;

@@ -255,7 +255,7 @@ class BlockingStage final : public Stage {
     return {.busy = has_more_, .full = inbox_.elements() >= enough};
   }
 
-  bool list_splits(std::vector<SplitId>& splits) const override {
+  bool list_splits(std::vector<SplitStatus>& splits) const override {
     inbox_.list_splits(splits);
     return true;
   }

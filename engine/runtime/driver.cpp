@@ -183,13 +183,20 @@ void Driver::end_bundles_if_due(PlanNode& node, bool at_once) {
 
 Timestamp Driver::event_time_watermark(PlanNode& node) {
   EventTimeTracker& tracker = *node.event_time;  // NOLINT(bugprone-unchecked-optional-access)
+  observed_.clear();
   for (const auto& context : node.contexts) {
-    for (const auto& [split, latest] : context->observed_event_times()) tracker.observe(split, latest);
+    observed_.insert(observed_.end(), context->observed_event_times().begin(), context->observed_event_times().end());
     context->observed_event_times().clear();
   }
+  std::stable_sort(observed_.begin(), observed_.end(),
+                   [](const auto& a, const auto& b) { return a.ticket < b.ticket; });
+  for (const EventTimes& times : observed_) tracker.observe(times);
   splits_.clear();
   node.list_upstream_splits(splits_);
-  return tracker.watermark(splits_, job_.now());
+  // The splits that a drain ends go on in the next run.
+  if (!draining_) tracker.forget_all_but(splits_);
+  const auto steady = job_.has_wall_clock() ? std::optional(std::chrono::steady_clock::now()) : std::nullopt;
+  return tracker.watermark(splits_, {job_.now(), steady});
 }
 
 bool Driver::apply_back_pressure() {
@@ -205,20 +212,23 @@ bool Driver::apply_back_pressure() {
 void Driver::await_next_step(Timestamp step_began) {
   std::deque<PlanNode>& nodes = plan_.nodes();
   bool busy = apply_back_pressure();
-  bool watermark_follows_clock = false;
+  std::vector<Duration> clock_lags;
   std::optional<SteadyTime> deadline;
   if (checkpointer_ && !draining_) deadline = checkpointer_->deadline();
   Timestamp clock_due = Timestamp::max();
   for (const PlanNode& node : nodes) {
     if (node.paused || node.output_watermark == Timestamp::max()) continue;
-    watermark_follows_clock |= node.event_time && node.event_time->follows_clock();
+    if (node.event_time) {
+      take_earlier(deadline, node.event_time->alarm());
+      if (const auto lag = node.event_time->clock_lag()) clock_lags.push_back(*lag);
+    }
     busy |= node.agenda.busy;
     take_earlier(deadline, node.agenda.alarm);
     take_earlier(deadline, node.bundle_deadline);
     clock_due = std::min(clock_due, node.agenda.processing_time);
     // An event timer that the clock had passed before this step waits for something else.
-    if (watermark_follows_clock && node.agenda.event_time >= step_began) {
-      clock_due = std::min(clock_due, node.agenda.event_time);
+    for (const Duration lag : clock_lags) {
+      if (node.agenda.event_time + lag >= step_began) clock_due = std::min(clock_due, node.agenda.event_time + lag);
     }
   }
   if (clock_due < Window::global().max_timestamp() && job_.has_wall_clock()) {

@@ -41,7 +41,8 @@ class Driver {
   JobServices& job_;
   Plan plan_;
   std::unique_ptr<Checkpointer> checkpointer_;
-  std::vector<SplitId> splits_;
+  std::vector<SplitStatus> splits_;
+  std::vector<EventTimes> observed_;
   bool draining_ = false;
   bool stop_requested_ = false;
   bool torn_down_ = false;

@@ -7,25 +7,55 @@
 
 namespace millrace {
 
+/// What a batch's event times say about the watermark. `earliest` and `latest` are theirs, and `now` is the wall clock,
+/// or max() if the job has none.
+EventTimes summarise_event_times(std::span<const Timestamp> times, Timestamp earliest, Timestamp latest,
+                                 Duration max_delay, Timestamp now);
+
 /// The watermark of a transform that gives endless input its event time: one for each split, of which the minimum
-/// counts. Driver's thread only.
+/// counts, less splits that are idle. docs/windows.md has the rules and their reasons. Driver's thread only.
 class EventTimeTracker {
  public:
-  explicit EventTimeTracker(const EventTimeRule& rule) : rule_(rule) {}
+  EventTimeTracker(const EventTimeRule& rule, std::optional<Duration> idle_timeout)
+      : rule_(rule), idle_timeout_(idle_timeout) {}
 
-  bool follows_clock() const { return !rule_.max_delay; }
-  void observe(SplitId split, Timestamp latest);
-  /// `live` are the splits that may still deliver; it forgets the others.
-  Timestamp watermark(std::span<const SplitId> live, Timestamp now);
+  /// Batches must come in the order in which they were read.
+  void observe(const EventTimes& times);
+  struct Clocks {
+    Timestamp now;
+    /// Without one, no split is ever idle.
+    std::optional<SteadyTime> steady;
+  };
+  /// `live` are the splits that may still deliver.
+  Timestamp watermark(std::span<const SplitStatus> live, const Clocks& clocks);
+  void forget_all_but(std::span<const SplitStatus> live);
+
+  // As of the last watermark():
+  /// Set while the watermark follows the clock, this far behind.
+  std::optional<Duration> clock_lag() const { return clock_lag_; }
+  /// When it may move although nothing is read.
+  std::optional<SteadyTime> alarm() const { return alarm_; }
 
   void save(Encoder& out) const;
   void restore(Decoder& in);
 
  private:
+  struct Progress {
+    /// The latest time that counts, and the time of the last record that was not in the future.
+    Timestamp latest = Timestamp::min();
+    Timestamp last = Timestamp::min();
+    /// Its last record was in the future.
+    bool is_ahead = false;
+  };
+
+  bool has_been_quiet(const SplitStatus& split, Duration span, const Clocks& clocks);
+
   EventTimeRule rule_;
-  std::map<SplitId, Timestamp> latest_;
-  /// Of elements that a bundle held back, whose split is no longer known.
-  Timestamp latest_unattributed_ = Timestamp::min();
+  std::optional<Duration> idle_timeout_;
+  /// kNoSplit has the elements that a bundle held back, whose split is no longer known.
+  std::map<SplitId, Progress> progress_;
+  std::optional<Duration> clock_lag_;
+  std::optional<SteadyTime> alarm_;
 };
 
 }  // namespace millrace

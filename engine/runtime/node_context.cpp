@@ -1,7 +1,9 @@
+#include <millrace/engine/runtime/event_time.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/node_context.hpp>
 
 #include <algorithm>
+#include <bit>
 
 namespace millrace {
 
@@ -57,9 +59,19 @@ void NodeContext::add_backlog(size_t bytes) { job_->backlog.fetch_add(bytes, std
 
 void NodeContext::request_checkpoint() { job_->wants_checkpoint = true; }
 
-void NodeContext::observe_event_time(Timestamp latest) {
-  if (observed_.empty() || observed_.back().first != lane_->split) observed_.emplace_back(lane_->split, latest);
-  observed_.back().second = std::max(observed_.back().second, latest);
+void NodeContext::observe_event_times(std::span<const Timestamp> times, Timestamp earliest, Timestamp latest,
+                                      Duration max_delay) {
+  const Timestamp wall = job_->has_wall_clock() ? now() : Timestamp::max();
+  EventTimes& summary = observed_.emplace_back(summarise_event_times(times, earliest, latest, max_delay, wall));
+  summary.ticket = lane_->ticket;
+  summary.split = lane_->split;
+  if (summary.in_future == 0) return;
+  static const Counter future_records("millrace", "future_records");
+  future_records.inc(static_cast<int64_t>(summary.in_future));
+  const uint64_t before = std::exchange(in_future_, in_future_ + summary.in_future);
+  if (std::bit_width(before) == std::bit_width(in_future_)) return;
+  log::warn("a record is dated {}, which is in the future, and does not move the watermark ({} so far)",
+            to_string(latest), in_future_);
 }
 
 void NodeContext::admit(const Batch& batch) {

@@ -23,6 +23,20 @@ using Ticket = uint64_t;
 using SplitId = uint64_t;
 inline constexpr SplitId kNoSplit = 0;
 
+/// What one batch says about the progress of its split's event time: see summarise_event_times().
+struct EventTimes {
+  Ticket ticket = 0;
+  SplitId split = kNoSplit;
+  Timestamp now;
+  /// Of the records that are not in the future; min() if there are none.
+  Timestamp first = Timestamp::min();
+  Timestamp last = Timestamp::min();
+  /// The latest time that is no lone jump, whatever came before the batch.
+  Timestamp proven = Timestamp::min();
+  size_t in_future = 0;
+  bool ends_in_future = false;
+};
+
 /// One of a job's `threads` copies of every chain. One thread at a time runs a task on it.
 struct Lane {
   size_t index = 0;
@@ -66,8 +80,8 @@ class NodeContext {
   /// Asks for the next checkpoint not to wait for its interval, for what holds memory or output back until then.
   void request_checkpoint();
   /// Feeds the watermark of a transform with an EventTimeRule.
-  void observe_event_time(Timestamp latest);
-  std::vector<std::pair<SplitId, Timestamp>>& observed_event_times() { return observed_; }
+  void observe_event_times(std::span<const Timestamp> times, Timestamp earliest, Timestamp latest, Duration max_delay);
+  std::vector<EventTimes>& observed_event_times() { return observed_; }
 
   /// Counts an input batch. Throws if the job is stopping, which unwinds the chain.
   void admit(const Batch& batch);
@@ -95,7 +109,8 @@ class NodeContext {
   UserContext user_;
   uint64_t received_ = 0;
   uint64_t bad_ = 0;
-  std::vector<std::pair<SplitId, Timestamp>> observed_;
+  std::vector<EventTimes> observed_;
+  uint64_t in_future_ = 0;
 };
 
 }  // namespace millrace

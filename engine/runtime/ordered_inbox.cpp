@@ -71,10 +71,11 @@ void OrderedInbox::pop_front() {
   queue_.pop_front();
 }
 
-void OrderedInbox::list_splits(std::vector<SplitId>& splits) const {
+void OrderedInbox::list_splits(std::vector<SplitStatus>& splits) const {
   stage_.list_upstream_splits(splits);
   for (const auto& chunk : queue_) {
-    if (chunk->split != kNoSplit && (splits.empty() || splits.back() != chunk->split)) splits.push_back(chunk->split);
+    if (chunk->split != kNoSplit && (splits.empty() || splits.back().quiet_since || splits.back().id != chunk->split))
+      splits.push_back(chunk->split);
   }
 }
 

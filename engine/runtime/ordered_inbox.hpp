@@ -42,7 +42,7 @@ class OrderedInbox {
   /// For a stage that passes the elements on: its Stage::hold(), with which no watermark overtakes an element.
   Timestamp hold() const { return empty() ? Timestamp::max() : queue_.front()->watermark; }
   /// Its Stage::list_splits(). It must run each chunk's tasks under that chunk's split.
-  void list_splits(std::vector<SplitId>& splits) const;
+  void list_splits(std::vector<SplitStatus>& splits) const;
 
  private:
   class Inlet;

@@ -80,7 +80,7 @@ Timestamp PlanInput::watermark() const {
   return earliest;
 }
 
-void PlanNode::list_upstream_splits(std::vector<SplitId>& splits) const {
+void PlanNode::list_upstream_splits(std::vector<SplitStatus>& splits) const {
   for (const PlanInput& input : inputs) {
     if (input.is_side_input) continue;
     for (const PlanNode* producer : input.producers) {
@@ -96,14 +96,14 @@ void PlanNode::list_upstream_splits(std::vector<SplitId>& splits) const {
 
 Plan::Plan(const Graph& graph, JobServices& job) {
   for (size_t lane = 0; lane < job.pool.size(); ++lane) lanes_.push_back({.index = lane});
-  choose_nodes(graph, job.experiments);
+  choose_nodes(graph, job.options, job.experiments);
   for (PlanNode& node : nodes_) {
     if (node.implementation().make_stage) node.feeders = feeders_of(nodes_, node);
   }
   wire(graph, job);
 }
 
-void Plan::choose_nodes(const Graph& graph, const Experiments& experiments) {
+void Plan::choose_nodes(const Graph& graph, const PipelineOptions& options, const Experiments& experiments) {
   std::vector<std::vector<PlanNode*>> producers(graph.collections.size());
   std::vector<bool> unassigned(graph.collections.size());
   // A composite with an implementation of its own runs in place of its parts.
@@ -124,7 +124,8 @@ void Plan::choose_nodes(const Graph& graph, const Experiments& experiments) {
     node.bounded = std::all_of(transform.inputs.begin(), transform.inputs.end(), is_bounded) &&
                    std::all_of(transform.outputs.begin(), transform.outputs.end(), is_bounded);
     decide_window_assignment(node, unassigned);
-    if (const auto& rule = node.implementation().event_time; rule && !node.bounded) node.event_time.emplace(*rule);
+    if (const auto& rule = node.implementation().event_time; rule && !node.bounded)
+      node.event_time.emplace(*rule, options.idle_timeout);
 
     for (const CollectionId id : transform.outputs) {
       producers[id].push_back(&node);

@@ -51,7 +51,7 @@ struct PlanNode {
   bool was_paused = false;
 
   const Implementation& implementation() const { return *transform->implementation; }
-  void list_upstream_splits(std::vector<SplitId>& splits) const;
+  void list_upstream_splits(std::vector<SplitStatus>& splits) const;
 };
 
 /// A graph made runnable: the nodes that have an implementation, in topological order, with one copy of every chain
@@ -63,7 +63,7 @@ class Plan {
   std::deque<PlanNode>& nodes() { return nodes_; }
 
  private:
-  void choose_nodes(const Graph& graph, const Experiments& experiments);
+  void choose_nodes(const Graph& graph, const PipelineOptions& options, const Experiments& experiments);
   void wire(const Graph& graph, JobServices& job);
 
   std::deque<Lane> lanes_;

@@ -50,8 +50,8 @@ class SplitStage final : public Stage {
     return agenda;
   }
 
-  bool list_splits(std::vector<SplitId>& splits) const override {
-    for (const auto& [id, entry] : splits_) splits.push_back(id);
+  bool list_splits(std::vector<SplitStatus>& splits) const override {
+    for (const auto& [id, entry] : splits_) splits.emplace_back(id, entry.waiting ? entry.quiet_since : std::nullopt);
     return true;
   }
 
@@ -108,6 +108,7 @@ class SplitStage final : public Stage {
     std::shared_ptr<const Encoder> element;
     size_t ordinal = 0;
     bool waiting = false;
+    std::optional<SteadyTime> quiet_since;
     /// Reads that have begun and not returned.
     int readers = 0;
     bool done = false;
@@ -269,6 +270,7 @@ class SplitStage final : public Stage {
     const Ticket ticket = step.take_ticket();
     lock.unlock();
 
+    const uint64_t sent_before = context.output().sent();
     ReadResult result = ReadResult::done;
     try {
       Step::run_task(context, ticket, turn.split_, [&] {
@@ -282,6 +284,7 @@ class SplitStage final : public Stage {
     }
 
     lock.lock();
+    if (context.output().sent() != sent_before) entry.quiet_since.reset();
     if (!turn.passed_) {
       release(turn.split_, result == ReadResult::more);
       entry.done = result == ReadResult::done;
@@ -298,6 +301,7 @@ class SplitStage final : public Stage {
       const SplitId id = wait.split;
       Entry& entry = splits_.at(id);
       entry.waiting = true;
+      if (!entry.quiet_since) entry.quiet_since = std::chrono::steady_clock::now();
       if (wait.alarm && (!entry.alarm || *wait.alarm < *entry.alarm)) {
         entry.alarm = wait.alarm;
         alarms_.emplace(*wait.alarm, id);

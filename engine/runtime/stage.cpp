@@ -25,7 +25,7 @@ bool StageContext::input_windows_are_assigned() const { return !node_->inputs[0]
 bool StageContext::output_is_bounded() const { return node_->bounded; }
 SplitId StageContext::own_split() const { return node_->own_split; }
 SplitId StageContext::new_split_id() const { return job_->new_split_id(); }
-void StageContext::list_upstream_splits(std::vector<SplitId>& splits) const { node_->list_upstream_splits(splits); }
+void StageContext::list_upstream_splits(std::vector<SplitStatus>& splits) const { node_->list_upstream_splits(splits); }
 void StageContext::set_clock(Timestamp time) const { job_->set_clock(time); }
 
 bool StageContext::is_checkpointed() const { return job_->checkpointed; }

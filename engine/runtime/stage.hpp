@@ -16,6 +16,16 @@ struct PipelineOptions;
 struct PlanNode;
 struct WindowingStrategy;
 
+/// A split that may still deliver.
+struct SplitStatus {
+  SplitStatus(SplitId split, std::optional<SteadyTime> quiet = std::nullopt)  // NOLINT(google-explicit-constructor)
+      : id(split), quiet_since(quiet) {}
+
+  SplitId id;
+  /// Set while it is known to be caught up: when it was first found so, since its last record.
+  std::optional<SteadyTime> quiet_since;
+};
+
 /// A stage's view of its job and of its place in it. It outlives the stage.
 class StageContext {
  public:
@@ -50,7 +60,7 @@ class StageContext {
   SplitId own_split() const;
   SplitId new_split_id() const;
   /// Appends the splits that feed the main input, for a stage that passes their elements on in their own tasks.
-  void list_upstream_splits(std::vector<SplitId>& splits) const;
+  void list_upstream_splits(std::vector<SplitStatus>& splits) const;
   /// Drives the job's processing time by hand from now on. Between tasks only.
   void set_clock(Timestamp time) const;
 
@@ -129,7 +139,7 @@ class Stage {
   virtual Timestamp hold() const { return Timestamp::max(); }
   virtual Agenda agenda() const { return {}; }
   /// Appends the splits whose event times, taken together, say how far its output has got. By default it is one.
-  virtual bool list_splits(std::vector<SplitId>& /*splits*/) const { return false; }
+  virtual bool list_splits(std::vector<SplitStatus>& /*splits*/) const { return false; }
 
   /// Saves all that a new instance would need to go on from here. The job is paused meanwhile, so do what is slow in
   /// the state's functions. It is also called after the stage has finished.

@@ -33,7 +33,7 @@ class SpreadStage final : public Stage {
 
   Timestamp hold() const override { return inbox_.hold(); }
   Agenda agenda() const override { return {.busy = !inbox_.empty(), .full = !inbox_.empty()}; }
-  bool list_splits(std::vector<SplitId>& splits) const override {
+  bool list_splits(std::vector<SplitStatus>& splits) const override {
     inbox_.list_splits(splits);
     return true;
   }

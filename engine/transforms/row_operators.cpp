@@ -121,8 +121,8 @@ class PartitionOperator final : public RowOperator {
 
 class TimestampOperator final : public RowOperator {
  public:
-  TimestampOperator(NodeContext& context, std::unique_ptr<RowFunction> function, bool observed)
-      : RowOperator(context, std::move(function)), observed_(observed) {}
+  TimestampOperator(NodeContext& context, std::unique_ptr<RowFunction> function, std::optional<Duration> max_delay)
+      : RowOperator(context, std::move(function)), max_delay_(max_delay) {}
 
  private:
   void process(const Batch& batch) override {
@@ -141,33 +141,33 @@ class TimestampOperator final : public RowOperator {
     if (rejected.empty() && in_range(earliest) && in_range(latest)) {
       out_.send(stamped);
     } else {
-      latest = send_good_rows(batch, stamped, rejected);
+      send_good_rows(batch, stamped, rejected);
     }
-    if (observed_) context().observe_event_time(latest);
+    if (max_delay_)
+      context().observe_event_times(timestamps_, std::max(earliest, Timestamp::min()), latest, *max_delay_);
   }
 
-  /// Returns their latest timestamp.
-  Timestamp send_good_rows(const Batch& batch, const Batch& stamped, const std::vector<uint32_t>& rejected) {
+  /// The others' timestamps become min().
+  void send_good_rows(const Batch& batch, const Batch& stamped, const std::vector<uint32_t>& rejected) {
     bool* keep = marks(batch.size);
     std::fill_n(keep, batch.size, true);
     for (const uint32_t row : rejected) keep[row] = false;
-    Timestamp latest = Timestamp::min();
     for (size_t row = 0; row < batch.size; ++row) {
       try {
         if (!in_range(timestamps_[row])) refuse_timestamp(timestamps_[row], Timestamp::min());
-        latest = std::max(latest, timestamps_[row]);
       } catch (const BadRecord&) {
         context().recover(batch, row);
         keep[row] = false;
+        timestamps_[row] = Timestamp::min();
       }
     }
     send_marked(stamped, keep);
-    return latest;
   }
 
   static bool in_range(Timestamp time) { return time >= Timestamp::min() && time <= Window::global().max_timestamp(); }
 
-  bool observed_;
+  /// Set if the times make a watermark.
+  std::optional<Duration> max_delay_;
   std::vector<Timestamp> timestamps_;
 };
 
@@ -193,8 +193,8 @@ Implementation partition_rows(RowFunctionMaker maker) {
 
 Implementation timestamp_rows(RowFunctionMaker maker, std::optional<EventTimeRule> rule) {
   return {.make_operator =
-              [maker = std::move(maker), observed = rule.has_value()](NodeContext& context) {
-                return std::make_unique<TimestampOperator>(context, maker(), observed);
+              [maker = std::move(maker), max_delay = rule ? rule->max_delay : std::nullopt](NodeContext& context) {
+                return std::make_unique<TimestampOperator>(context, maker(), max_delay);
               },
           .event_time = rule};
 }

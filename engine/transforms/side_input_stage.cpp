@@ -193,7 +193,7 @@ class SideInputStage final : public Stage {
     return {.busy = !ready_.empty(), .full = is_loading || !ready_.empty() || bytes_ >= kMostWaitingBytes};
   }
 
-  bool list_splits(std::vector<SplitId>& splits) const override {
+  bool list_splits(std::vector<SplitStatus>& splits) const override {
     context_.list_upstream_splits(splits);
     splits.insert(splits.end(), splits_.begin(), splits_.end());
     return true;

@@ -84,7 +84,7 @@ def test_a_signal_cancels_a_finite_job(number):
     with started(["a", "wait"]) as job:
         await_log(job, "waiting in the input")
         job.send_signal(number)
-        await_log(job, "cancelling")
+        await_log(job, "stopping")
         job.stdin.close()
         assert job.wait() == 128 + number
     assert not files_under("out")

@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/event_time.hpp>
 #include <millrace/engine/testing/test_stream.hpp>
 
 #include "support/collect.hpp"
@@ -7,6 +8,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <thread>
 
 using namespace std::chrono_literals;
 using support::collect;
@@ -22,7 +24,12 @@ class Partition {
     std::unique_lock lock(mutex_);
     values_ = values;
     if (wake_) wake_();
+    taken_.notify_all();
     taken_.wait(lock, [&] { return values_.empty(); });
+  }
+  void await_write() {
+    std::unique_lock lock(mutex_);
+    taken_.wait(lock, [&] { return !values_.empty(); });
   }
   Ints take(std::function<void()> wake) {
     const std::lock_guard lock(mutex_);
@@ -65,6 +72,8 @@ mr::Read<int64_t> read(std::span<Partition> partitions) {
   return mr::Read<int64_t>({std::make_shared<Partitions>(partitions), mr::SourceKind::endless_without_event_time});
 }
 
+mr::Timestamp minute(int64_t count) { return mr::Timestamp() + std::chrono::minutes(count); }
+
 /// Lets a test wait for a pipeline's results.
 class Inbox {
  public:
@@ -95,8 +104,8 @@ TEST_CASE("the slowest split sets the watermark, and a drain closes what is open
   std::array<Partition, 2> partitions;
   Inbox counts;
   mr::Pipeline p;
-  counts.receive(p | read(partitions) | mr::WithTimestamps(mr::Timestamp::from_millis).with_max_delay(5ms) |
-                 mr::WindowInto(mr::FixedWindows::of(10ms)) | mr::Count::globally().without_defaults());
+  counts.receive(p | read(partitions) | mr::WithTimestamps(minute).with_max_delay(5min) |
+                 mr::WindowInto(mr::FixedWindows::of(10min)) | mr::Count::globally().without_defaults());
   const mr::PipelineResult result = p.run();
 
   partitions[0].write({1, 2, 1000});
@@ -112,6 +121,75 @@ TEST_CASE("the slowest split sets the watermark, and a drain closes what is open
   CHECK(counts.next() == 2);
   CHECK(counts.next() == 2);
   CHECK(result.rejects().late == 0);
+}
+
+TEST_CASE("K1: a split that is caught up and quiet does not stall the others") {
+  std::array<Partition, 3> partitions;
+  Inbox counts;
+  mr::Pipeline p;
+  counts.receive(p | read(partitions) | mr::WithTimestamps(minute).with_max_delay(0ms) |
+                 mr::WindowInto(mr::FixedWindows::of(10min)) | mr::Count::globally().without_defaults());
+  const mr::PipelineResult result = p.run();
+  partitions[1].write({3});
+  partitions[0].write({1, 2, 10});
+  CHECK(counts.next() == 3);
+}
+
+TEST_CASE("T3: with an idle timeout, the clock closes the last window of a live log") {
+  std::array<Partition, 1> partitions;
+  Inbox counts;
+  mr::Pipeline p({.idle_timeout = 10ms});
+  counts.receive(p | read(partitions) | mr::WithTimestamps(mr::Timestamp::from_millis).with_max_delay(20ms) |
+                 mr::WindowInto(mr::FixedWindows::of(50ms)) | mr::Count::globally().without_defaults());
+  const int64_t soon = mr::Timestamp(std::chrono::system_clock::now() + 200ms).millis();
+  std::jthread writer([&] { partitions[0].write({soon, soon}); });
+  partitions[0].await_write();
+  const mr::PipelineResult result = p.run();
+  CHECK(counts.next() == 2);
+  CHECK(mr::Timestamp(std::chrono::system_clock::now()).millis() > soon + 20);
+}
+
+TEST_CASE("T1: a record that is dated far ahead is counted in its window, and makes no other late") {
+  const int64_t far =
+      std::chrono::floor<std::chrono::minutes>(std::chrono::system_clock::now() + 2h).time_since_epoch().count();
+  for (const int64_t outlier : {int64_t{120}, far}) {
+    for (const std::string batch_size : {"1", "2", "1024"}) {
+      std::array<Partition, 1> partitions;
+      Inbox counts;
+      mr::Pipeline p({.log_level = mr::LogLevel::error, .experiments = {"batch_size=" + batch_size}});
+      counts.receive(p | read(partitions) | mr::Map([](int64_t n) { return n; }) |
+                     mr::WithTimestamps(minute).with_max_delay(0ms) | mr::WindowInto(mr::FixedWindows::of(10min)) |
+                     mr::Count::globally().without_defaults());
+      const mr::PipelineResult result = p.run();
+      partitions[0].write({1, outlier, 2, outlier});
+      partitions[0].write({3});
+      partitions[0].write({4, 60, 61});
+      CHECK(counts.next() == 4);
+      result.drain();
+      result.wait_until_finish();
+      CHECK(counts.next() == 2);
+      CHECK(counts.next() == 2);
+      CHECK(result.rejects().late == 0);
+      CHECK(result.metrics().counter("future_records") == (outlier == far ? 2 : 0));
+    }
+  }
+}
+
+TEST_CASE("K2, T7: only a split that is caught up can be idle, by the steady clock, whatever the wall clock does") {
+  mr::EventTimeTracker tracker({.max_delay = 5s}, 1h);
+  const mr::Timestamp now = minute(1000);
+  for (const mr::SplitId split : {1, 2})
+    tracker.observe({.split = split, .now = now, .first = minute(10 * static_cast<int64_t>(split))});
+  const mr::SteadyTime start;
+  const std::vector<mr::SplitStatus> unread{{1}, {2, start}};
+  const std::vector<mr::SplitStatus> quiet{{1, start}, {2, start}};
+  CHECK(tracker.watermark(unread, {now, start + 2h}) == minute(10) - 5s);
+  CHECK(tracker.watermark(quiet, {now + 24h, start + 4s}) == minute(10) - 5s);
+  CHECK(tracker.alarm() == start + 5s);
+  CHECK(tracker.watermark(quiet, {now - 1h, start + 5s}) == minute(20) - 5s);
+  CHECK(tracker.alarm() == start + 1h);
+  CHECK(tracker.watermark(quiet, {now, start + 1h}) == now - 5s);
+  CHECK_FALSE(tracker.alarm());
 }
 
 TEST_CASE("with arrival time, the clock closes a window although nothing more arrives") {
