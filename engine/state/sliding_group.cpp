@@ -55,9 +55,10 @@ void encode(const Slices& slices, Encoder& out) {
     write_node(queue.rest);
     done[queue.result] = true;
     for (uint32_t id = queue.head; id != kNone; id = forest[id].right) {
+      out.byte(1);
       write_node(id);
-      out.byte(id == queue.tail ? 0 : 1);
     }
+    out.byte(0);
   }
   out.varint(forest.size() - std::count(done.begin(), done.end(), true));
   for (uint32_t id = 0; id < forest.id_limit(); ++id) {
@@ -119,8 +120,7 @@ class SlidingGroup final : public KeyGroup {
     slices_.kept = slices_.served = in.varint();
     for (uint64_t count = in.varint(); count > 0; --count) {
       Queue& queue = open_queue(read_node());
-      do append(queue, read_node());
-      while (in.byte() != 0);
+      while (in.byte() != 0) append(queue, read_node());
     }
     if (slices_.served > slices_.queues.size()) Decoder::fail("a saved window has fired for more keys than it has");
     for (uint64_t count = in.varint(); count > 0; --count) wait(read_node());

@@ -56,7 +56,7 @@ struct Part {
   }
 
   void see_element(Now now) {
-    if (done) return;
+    if (done && parts.empty()) return;
     ++seen;
     if (kind == Kind::after_processing_time && !deadline) {
       int64_t time = now.clock;

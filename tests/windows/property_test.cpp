@@ -225,6 +225,17 @@ TEST_CASE("so do many keys, or many windows of one key, which take several steps
   }
 }
 
+TEST_CASE("a sliding window with very many keys fires over several steps, and the few that stay outlive the rest") {
+  Draw draw(1);
+  const Scenario drawn{{.window_fn = mr::SlidingWindows::of(Duration(4)).every(Duration(2))},
+                       {draw.elements(25'000, 0, {.keys = 1'000'000, .disorder = 0}),
+                        draw.elements(500, 4, {.keys = 50, .disorder = 4}),
+                        {.kind = Event::Kind::watermark, .time = 4},
+                        draw.elements(500, 4, {.keys = 50, .disorder = 4})}};
+  compare(1, drawn, {{.threads = 1}, true});
+  compare(1, drawn, {{.threads = 2, .experiments = {"restore_state"}}, true});
+}
+
 TEST_CASE("on finite input nothing is late, and the threads change nothing") {
   for (uint64_t seed = 0; seed < cases(40); ++seed) {
     Draw draw(seed);
