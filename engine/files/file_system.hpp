@@ -28,6 +28,8 @@ struct FileInfo {
   /// Together these tell one file from another while both exist.
   uint64_t device = 0;
   uint64_t inode = 0;
+  /// When it was last written, in nanoseconds since 1970.
+  int64_t modified = 0;
 
   bool is_same_file(const FileInfo& other) const { return device == other.device && inode == other.inode; }
 };

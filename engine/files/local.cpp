@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -46,10 +47,13 @@ bool is_ready(int descriptor, short event, int timeout_ms) {
 
 FileInfo to_info(const struct stat& status) {
   using enum FileInfo::Kind;
+  constexpr int64_t kNanos = 1'000'000'000;
+  constexpr int64_t kLastSecond = INT64_MAX / kNanos - 1;
   return {.kind = S_ISREG(status.st_mode) ? regular : (S_ISDIR(status.st_mode) ? directory : stream),
           .size = static_cast<uint64_t>(status.st_size),
           .device = status.st_dev,
-          .inode = status.st_ino};
+          .inode = status.st_ino,
+          .modified = std::clamp<int64_t>(status.st_mtim.tv_sec, 0, kLastSecond) * kNanos + status.st_mtim.tv_nsec};
 }
 
 class LocalInput final : public InputFile {

@@ -19,6 +19,16 @@ bool takes_checkpoints(const PipelineOptions& options, const Graph& graph) {
          (!options.checkpoint_dir.empty() || std::any_of(graph.transforms.begin(), graph.transforms.end(), is_durable));
 }
 
+std::vector<std::string> output_prefixes_of(const PipelineOptions& options, const Graph& graph) {
+  std::vector<std::string> prefixes{job_directory(options) + "/"};
+  for (const TransformNode& node : graph.transforms) {
+    if (!node.implementation) continue;
+    const std::vector<std::string>& own = node.implementation->output_prefixes;
+    prefixes.insert(prefixes.end(), own.begin(), own.end());
+  }
+  return prefixes;
+}
+
 }  // namespace
 
 JobServices::JobServices(PipelineOptions chosen, const Graph& graph)
@@ -27,6 +37,7 @@ JobServices::JobServices(PipelineOptions chosen, const Graph& graph)
       bounded(graph.is_bounded()),
       checkpointed(takes_checkpoints(options, graph)),
       files(options.file_system ? options.file_system : local_file_system()),
+      output_prefixes(output_prefixes_of(options, graph)),
       logger(options.log_level, options.log_sink),
       // Without checkpoints the folder is not locked, and other jobs may be using it.
       segments(files, checkpointed ? JobDirectory::segment_prefix(job_directory(options))

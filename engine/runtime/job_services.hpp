@@ -48,6 +48,7 @@ class JobServices {
   const bool bounded;
   const bool checkpointed;
   const std::shared_ptr<FileSystem> files;
+  const std::vector<std::string> output_prefixes;
   Logger logger;
   SegmentStore segments;
   MetricRegistry metrics;

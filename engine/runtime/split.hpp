@@ -38,6 +38,8 @@ class Turn {
   /// The lane's buffer for this source, as the lane's last read left it.
   Encoder& scratch() const { return *scratch_; }
   size_t lanes() const { return lanes_; }
+  /// Before emitting, for a split that has parts: the one that this read's records belong to.
+  void emit_as(SplitId part) const { context_->lane().split = part; }
 
   /// What to wait for: whichever comes first. A read may also come sooner.
   void wait_readable(int fd) { descriptors_.push_back(fd); }
@@ -69,10 +71,15 @@ class Split {
   Split& operator=(const Split&) = delete;
   virtual ~Split() = default;
 
+  /// Once, when it has been made or restored, and before the checkpoint that first holds it. The stage outlives it.
+  virtual void start(const StageContext& /*stage*/) {}
   /// Emits the next millisecond or so of records. It should not block.
   virtual ReadResult read(Turn& turn) = 0;
   /// No record before this is still to come. Asked only of endless sources.
   virtual Timestamp watermark() const { return Timestamp::min(); }
+  /// For a split that reads inputs which come and go, each with event times of its own: appends those that may still
+  /// deliver, under ids from StageContext::new_split_id(), which it saves. By default the split is its only part.
+  virtual bool list_parts(std::vector<SplitStatus>& /*parts*/) const { return false; }
   /// The job is draining. An endless split returns true to be read until it says `done`, or false to end now.
   virtual bool drain() { return false; }
   /// Writes the position for Source::restore(), or returns false if the input cannot be read again: a restart then

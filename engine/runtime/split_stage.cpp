@@ -51,7 +51,9 @@ class SplitStage final : public Stage {
   }
 
   bool list_splits(std::vector<SplitStatus>& splits) const override {
-    for (const auto& [id, entry] : splits_) splits.emplace_back(id, entry.waiting ? entry.quiet_since : std::nullopt);
+    for (const auto& [id, entry] : splits_) {
+      if (!entry.split->list_parts(splits)) splits.emplace_back(id, entry.waiting ? entry.quiet_since : std::nullopt);
+    }
     return true;
   }
 
@@ -82,7 +84,7 @@ class SplitStage final : public Stage {
     const std::shared_ptr<const Encoder> bytes = state.segments[0]->read();
     for (Decoder in(bytes->view()); in.remaining() > 0;) {
       ready_.push_back(in.varint());
-      splits_.emplace(ready_.back(), restore_entry(in));
+      splits_.emplace(ready_.back(), restore_entry(in)).first->second.split->start(context_);
     }
     std::sort(ready_.begin(), ready_.end());
   }
@@ -165,6 +167,7 @@ class SplitStage final : public Stage {
     for (auto& [ticket, entry] : found) {
       const SplitId id = context_.new_split_id();
       const auto added = splits_.emplace(id, std::move(entry)).first;
+      added->second.split->start(context_);
       if (draining_ && !added->second.split->drain()) {
         retire(added);
       } else {
@@ -319,6 +322,7 @@ class SplitStage final : public Stage {
       if (draining_ || !entry.split->save(bytes)) continue;
       Decoder in(bytes.view());
       entry.split = source_->restore(in);
+      entry.split->start(context_);
     }
   }
 

@@ -32,6 +32,7 @@ bool StageContext::is_checkpointed() const { return job_->checkpointed; }
 bool StageContext::has_resumed() const { return job_->has_resumed(); }
 const std::string& StageContext::job_id() const { return job_->id(); }
 SegmentStore& StageContext::segments() const { return job_->segments; }
+const std::vector<std::string>& StageContext::output_prefixes() const { return job_->output_prefixes; }
 
 StateSignature StageContext::input_signature() const {
   StateSignature signature;

@@ -46,6 +46,8 @@ class StageContext {
   bool has_resumed() const;
   const std::string& job_id() const;
   SegmentStore& segments() const;
+  /// The job directory and every transform's Implementation::output_prefixes.
+  const std::vector<std::string>& output_prefixes() const;
 
   /// Inputs are numbered from the main ones on through the side inputs.
   const ElementType& input_type(size_t input = 0) const;
