@@ -29,31 +29,53 @@ class ViewContents {
 [[noreturn]] void refuse_repeated_key(std::string_view key);
 [[noreturn]] void refuse_missing_key(std::string_view key);
 
+/// A word, or a struct of nothing but words. Two are equal if their bytes are, so a look-up need not encode one.
+template <class K>
+inline constexpr bool is_plain_key = KeyCodec<K>::kIsWord;
+template <Record K>
+  requires std::is_trivially_copyable_v<K> && Described<K>
+inline constexpr bool is_plain_key<K> = []<class... Part>(std::tuple<Part...>*) {
+  return (std::is_integral_v<Part> && ...) && (sizeof(Part) + ... + 0) == sizeof(K);
+}(static_cast<typename Parts<K>::Types*>(nullptr));
+
 /// The keys of a map or multimap.
 class ViewIndex {
  public:
   size_t size() const { return index_.size(); }
   /// The id of each row's key, valid until the next call. New keys count up from size().
-  const uint32_t* insert(KeyReader read_keys, const Batch& batch, Selection rows);
+  template <class K, class V>
+  const uint32_t* insert(const Batch& batch, Selection rows) {
+    if constexpr (is_plain_key<K>) {
+      return insert(&read_plain_keys<K, V>, batch, rows);
+    } else {
+      return insert(&read_kv_keys<KV<K, V>>, batch, rows);
+    }
+  }
 
   template <class K>
   std::optional<uint32_t> find(const Slot<K>& value) const {
     const Key key = pack<K>(value);
     return index_.find(key, key.hash());
   }
-  /// The same for a key that is a word, given the cells that hold the keys by id.
+  /// The same for a plain key, given the cells that hold the keys by id.
   template <class K, class Cell>
-  std::optional<uint32_t> find_in(const Cell* cells, K value) const {
-    return index_.find_if(pack<K>(value).short_hash(), [&](uint32_t id) { return cells[id].key == value; });
+  std::optional<uint32_t> find_in(const Cell* cells, const K& value) const {
+    return index_.find_if(pack<K>(value).hash(),
+                          [&](uint32_t id) { return std::memcmp(&cells[id].key, &value, sizeof(K)) == 0; });
   }
 
  private:
+  const uint32_t* insert(KeyReader read_keys, const Batch& batch, Selection rows);
+  template <class K, class V>
+  static void read_plain_keys(const Batch& batch, KeyColumn& keys) {
+    keys.add(batch.size, [pairs = batch.values<KV<K, V>>()](size_t row) { return pack<K>(pairs[row].key); });
+  }
   template <class K>
   static Key pack(const Slot<K>& value) {
     if constexpr (std::is_same_v<K, std::string>) {
       return Key::of(value);
-    } else if constexpr (KeyCodec<K>::kIsWord) {
-      return Key::of_word(static_cast<uint64_t>(value));
+    } else if constexpr (is_plain_key<K>) {
+      return Key::of({reinterpret_cast<const char*>(&value), sizeof value});
     } else {
       return KeyCodec<K>::pack(value, cleared_scratch());
     }
@@ -144,7 +166,7 @@ class MapView final : public detail::ViewContents {
   bool empty() const { return size() == 0; }
 
  private:
-  static constexpr bool kHoldsKeys = KeyCodec<K>::kIsWord;
+  static constexpr bool kHoldsKeys = detail::is_plain_key<K>;
   struct Cell {
     [[no_unique_address]] std::conditional_t<kHoldsKeys, K, Unit> key;
     V value;
@@ -153,7 +175,7 @@ class MapView final : public detail::ViewContents {
   const V* value_of(std::optional<uint32_t> id) const { return id ? &values_[*id].value : nullptr; }
 
   void add(const Batch& batch, Selection rows) override {
-    const uint32_t* ids = index_.insert(&read_kv_keys<KV<K, V>>, batch, rows);
+    const uint32_t* ids = index_.insert<K, V>(batch, rows);
     values_.resize(index_.size());
     panes_.resize(index_.size(), -1);
     for (size_t i = 0; i < rows.size; ++i) {
@@ -187,7 +209,7 @@ class MultimapView final : public detail::ViewContents {
 
  private:
   void add(const Batch& batch, Selection rows) override {
-    const uint32_t* ids = index_.insert(&read_kv_keys<KV<K, V>>, batch, rows);
+    const uint32_t* ids = index_.insert<K, V>(batch, rows);
     values_.resize(index_.size());
     for (size_t i = 0; i < rows.size; ++i) values_[ids[i]].push_back(batch.values<KV<K, V>>()[rows[i]].value);
   }

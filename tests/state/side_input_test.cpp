@@ -16,6 +16,20 @@ using Pair = mr::KV<int64_t, int64_t>;
 
 namespace {
 
+struct Cell {
+  int64_t row;
+  int64_t column;
+};
+BOOST_DESCRIBE_STRUCT(Cell, (), (row, column))
+
+/// Its note is no part of the key.
+struct NotedCell {
+  int64_t row;
+  int64_t column;
+  int64_t note;
+};
+BOOST_DESCRIBE_STRUCT(NotedCell, (), (row, column))
+
 mr::Timestamp at(int64_t millis) { return mr::Timestamp::from_millis(millis); }
 
 Ints count_to(int64_t count) {
@@ -96,6 +110,22 @@ TEST_CASE("a singleton needs one value or a default, and a map distinct keys") {
   CHECK_NOTHROW(look_up({{7, 1}}));
   CHECK_THROWS_WITH(look_up({{7, 1}, {7, 2}}), doctest::Contains("key 7 twice"));
   CHECK_THROWS_WITH(look_up({}), doctest::Contains("no key 7"));
+}
+
+TEST_CASE("a struct is looked up by its described members") {
+  const auto look_up = []<class Key>(Key first, Key second, Key absent, Key like_second) {
+    mr::Pipeline p;
+    const auto side = p | mr::Create<mr::KV<Key, int64_t>>({{first, 10}, {second, 20}});
+    const auto find = [](const Key& key, const auto& map, const auto& multimap) -> int64_t {
+      return (map.contains(key) ? map.at(key) : 0) + (multimap.contains(key) ? 1 : 0);
+    };
+    const auto got = collect(p | mr::Create({first, absent, like_second}) |
+                             mr::Map(find).with_side_inputs(side | mr::View::as_map(), side | mr::View::as_multimap()));
+    support::run(p);
+    return got.sorted();
+  };
+  CHECK(look_up(Cell{1, 2}, Cell{1, 3}, Cell{2, 1}, Cell{1, 3}) == Ints{0, 11, 21});
+  CHECK(look_up(NotedCell{1, 2, 7}, NotedCell{1, 3, 7}, NotedCell{2, 1, 7}, NotedCell{1, 3, 8}) == Ints{0, 11, 21});
 }
 
 TEST_CASE("a side input is not ready: elements wait in order and hold the watermark, while other windows go on") {
