@@ -68,11 +68,7 @@ class WindowAssigner final : public Receiver {
   }
 
   bool all_in_last_window(const Batch& batch) const {
-    const Timestamp* times = &batch.timestamps[0];
-    const Window window = last_;
-    bool all = true;
-    for (size_t row = 0; row < batch.size; ++row) all &= holds(window, times[row]);
-    return all;
+    return all_between({&batch.timestamps[0], batch.size}, last_.start, last_.max_timestamp());
   }
 
   void assign_one(const Batch& batch) {
@@ -115,6 +111,21 @@ class WindowAssigner final : public Receiver {
 };
 
 }  // namespace
+
+bool all_between(std::span<const Timestamp> times, Timestamp first, Timestamp last) {
+  // One of the two differences has its sign bit set for a time outside. Every processor has vectors for that.
+  using Pair = uint64_t __attribute__((vector_size(2 * sizeof(uint64_t))));
+  const auto low = static_cast<uint64_t>(first.millis());
+  const auto high = static_cast<uint64_t>(last.millis());
+  Pair signs{};
+#pragma GCC unroll 4
+  for (size_t pair = 0; pair < times.size() / 2; ++pair) {
+    Pair two;
+    std::memcpy(&two, &times[2 * pair], sizeof two);
+    signs |= (two - low) | (high - two);
+  }
+  return ((signs[0] | signs[1]) >> 63) == 0 && (times.empty() || (times.back() >= first && times.back() <= last));
+}
 
 std::unique_ptr<Receiver> make_fan_out(std::vector<Receiver*> consumers) {
   return std::make_unique<FanOut>(std::move(consumers));

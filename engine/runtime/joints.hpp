@@ -20,4 +20,7 @@ std::unique_ptr<Receiver> make_coder_check(const ElementType& type, Receiver& ne
 std::unique_ptr<Receiver> make_window_assigner(NodeContext& context, WindowFn window_fn, const ElementType& type,
                                                Receiver& next);
 
+/// Whether all of `times` lie from `first` to `last`, both included.
+bool all_between(std::span<const Timestamp> times, Timestamp first, Timestamp last);
+
 }  // namespace millrace

@@ -13,6 +13,10 @@ constexpr size_t kBypassRows = 64 * kJudgeEvery;
 constexpr size_t kMostHeld = size_t{1} << 21;
 /// What a table costs, in entries.
 constexpr size_t kTableCost = 16;
+/// A table of up to kFewKeys keys that has taken kSettledRows elements without a new one gets kSpread times the room.
+constexpr size_t kFewKeys = 1024;
+constexpr size_t kSettledRows = 16384;
+constexpr size_t kSpread = 8;
 constexpr size_t kBytesPerKey = sizeof(Key) + (2 * sizeof(uint32_t));
 
 static_assert(kKeyGroups == 64, "sets of groups are 64-bit masks");
@@ -98,6 +102,7 @@ void Exchange::combine(const Batch& batch) {
     const size_t made = table.index.size() - before + (before == 0 ? kTableCost : 0);
     held_ += made;
     combined_out_ += made;
+    spread_if_settled(table.index, rows.size, made);
   });
 }
 
@@ -108,6 +113,14 @@ void Exchange::combine_sessions(const Batch& batch) {
   combined_out_ += sessions_->add(batch, keys_.span());
   held_ = sessions_->open_count();
   if (sessions_->finished_count() >= kParcelRows / 4) release_finished_sessions();
+}
+
+// Nearly all its keys then sit in their home slot, where they are found fastest.
+void Exchange::spread_if_settled(KeyIndex& index, size_t rows, size_t made) {
+  settled_ = made == 0 ? settled_ + rows : 0;
+  if (settled_ < kSettledRows || index.size() > kFewKeys) return;
+  settled_ = 0;
+  index.reserve(kSpread * index.size());
 }
 
 void Exchange::judge_combining() {

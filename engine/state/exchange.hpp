@@ -61,6 +61,7 @@ class Exchange final : public Receiver {
   void read_keys(const Batch& batch, KeyColumn& keys) const;
   void combine(const Batch& batch);
   void combine_sessions(const Batch& batch);
+  void spread_if_settled(KeyIndex& index, size_t rows, size_t made);
   void judge_combining();
   void release_finished_sessions();
   void release(Combined& combined);
@@ -84,6 +85,8 @@ class Exchange final : public Receiver {
   size_t held_ = 0;
   size_t combined_in_ = 0;
   size_t combined_out_ = 0;
+  /// Elements combined since the last new entry.
+  size_t settled_ = 0;
   /// Elements to pass on as they are before combining is tried again.
   size_t bypass_ = 0;
 

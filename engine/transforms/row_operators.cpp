@@ -1,4 +1,5 @@
 #include <millrace/engine/base/large_vector.hpp>
+#include <millrace/engine/runtime/joints.hpp>
 #include <millrace/engine/transforms/output.hpp>
 #include <millrace/engine/transforms/row_operators.hpp>
 
@@ -130,15 +131,11 @@ class TimestampOperator final : public RowOperator {
     Timestamp* times = timestamps_.data();
     const std::vector<uint32_t>& rejected = evaluate_all(batch, times);
     for (const uint32_t row : rejected) times[row] = Timestamp::min();
-    Timestamp earliest = Timestamp::max();
-    Timestamp latest = Timestamp::min();
-    for (size_t row = 0, size = batch.size; row < size; ++row) {
-      earliest = std::min(earliest, times[row]);
-      latest = std::max(latest, times[row]);
-    }
     Batch stamped = batch;
     stamped.timestamps = MetaColumn<Timestamp>::of(times);
-    if (rejected.empty() && in_range(earliest) && in_range(latest)) {
+    Timestamp latest = Timestamp::min();
+    if (rejected.empty() && all_between(timestamps_, Timestamp::min(), Window::global().max_timestamp())) {
+      for (size_t row = 0, size = observed_ ? batch.size : 0; row < size; ++row) latest = std::max(latest, times[row]);
       out_.send(stamped);
     } else {
       send_good_rows(batch, stamped, rejected);
