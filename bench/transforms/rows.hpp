@@ -146,13 +146,16 @@ void time_row(const RowOf<T>& row, const std::string& input, const std::vector<T
   std::fflush(stdout);
 }
 
-/// Keyed rows run at every number of keys, uniform and skewed; the others on one input.
-inline int time_rows(int argc, char** argv, const std::vector<Row>& keyed, const std::vector<Row>& unkeyed = {}) try {
+/// Keyed rows run at every number of keys, uniform and skewed; the others on one input. `for_keys` makes a keyed row
+/// that depends on their number.
+inline int time_rows(int argc, char** argv, const std::vector<Row>& keyed, const std::vector<Row>& unkeyed = {},
+                     Row (*for_keys)(int64_t) = nullptr) try {
   const Arguments arguments(argc, argv);
   for (const int64_t keys : {100, 100'000, 10'000'000}) {
     for (const bool skewed : {false, true}) {
       const std::string input = fmt::format("{}/{}", keys, skewed ? "skewed" : "uniform");
       std::vector<Row> rows = keyed;
+      if (for_keys != nullptr) rows.push_back(for_keys(keys));
       if (keys == 100'000 && !skewed) rows.insert(rows.end(), unkeyed.begin(), unkeyed.end());
       std::erase_if(rows, [&](const Row& row) { return !arguments.wants(row.name, input); });
       if (rows.empty()) continue;

@@ -39,7 +39,7 @@ bench::Row triggered() {
   const auto windows = mr::WindowInto(mr::FixedWindows::of(10s))
                            .triggering(mr::AfterWatermark::past_end_of_window().with_early_firings(
                                mr::AfterPane::element_count_at_least(kPane)))
-                           .with_allowed_lateness(1min)
+                           .with_allowed_lateness(0s)
                            .discarding_fired_panes();
   return {"Triggered windows 10s",
           [windows](const mr::PCollection<Event>& in, bench::Checksum& sum) {

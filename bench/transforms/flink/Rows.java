@@ -8,7 +8,6 @@ import org.apache.flink.api.common.functions.AggregateFunction;
 import org.apache.flink.api.common.functions.OpenContext;
 import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
-import org.apache.flink.api.common.typeinfo.TypeHint;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.tuple.Tuple2;
@@ -33,13 +32,15 @@ import org.apache.flink.util.Collector;
  * two parallelisms. Each row gets a JVM of its own, so that the compiler specialises Flink's code for it.
  */
 public final class Rows {
-  private static final TypeInformation<Tuple2<LongValue, LongValue>> PAIR = new TypeHint<Tuple2<LongValue, LongValue>>() {}.getTypeInfo();
+  private static final TypeInformation<Pair> PAIR = TypeInformation.of(Pair.class);
   private static final int ADS = 1000;
   private static final int ADS_PER_CAMPAIGN = 10;
 
   private static int count;
   private static long[] keys;
   private static AdEvent[] adEvents;
+
+  public static final class Pair extends Tuple2<LongValue, LongValue> {}
 
   public static final class AdEvent {
     public long userHigh, userLow, pageHigh, pageLow, adHigh, adLow, eventTime;
@@ -69,11 +70,12 @@ public final class Rows {
   }
 
   private static Tally run(String row, int parallelism) throws Exception {
-    StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(parallelism, Configuration.fromMap(Map.of(
+    Configuration settings = Configuration.fromMap(Map.of(
         "pipeline.object-reuse", "true",
         "pipeline.generic-types", "false", // Kryo would be an error.
         "state.backend.type", "hashmap",
-        "execution.runtime-mode", "STREAMING")));
+        "execution.runtime-mode", "STREAMING"));
+    StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(parallelism, settings);
     results(row, env).sinkTo(new Tally.Adder());
     Tally.current = new Tally(parallelism);
     System.gc();
@@ -81,7 +83,7 @@ public final class Rows {
     return Tally.current;
   }
 
-  private static DataStream<Tuple2<LongValue, LongValue>> results(String row, StreamExecutionEnvironment env) {
+  private static DataStream<Pair> results(String row, StreamExecutionEnvironment env) {
     Duration two = Duration.ofSeconds(2);
     Duration ten = Duration.ofSeconds(10);
     return switch (row) {
@@ -99,23 +101,24 @@ public final class Rows {
     };
   }
 
-  private static DataStream<Tuple2<LongValue, LongValue>> events(
-      StreamExecutionEnvironment env, WatermarkStrategy<Tuple2<LongValue, LongValue>> watermarks) {
-    Tuple2<LongValue, LongValue> event = pair();
+  private static DataStream<Pair> events(StreamExecutionEnvironment env, WatermarkStrategy<Pair> watermarks) {
+    Pair event = pair();
     return env.fromSource(new MemorySource<>(count, n -> set(event, keys[n], n)), watermarks, "Events", PAIR);
   }
 
-  private static DataStream<Tuple2<LongValue, LongValue>> timedEvents(StreamExecutionEnvironment env) {
+  private static DataStream<Pair> timedEvents(StreamExecutionEnvironment env) {
     return events(env, inOrder((event, unused) -> event.f1.getValue() / 200));
   }
 
   /** The campaign of each view. */
-  private static DataStream<Tuple2<LongValue, LongValue>> views(StreamExecutionEnvironment env) {
+  private static DataStream<Pair> views(StreamExecutionEnvironment env) {
     Map<UUID, Long> campaigns = new HashMap<>();
-    for (int ad = 0; ad < ADS; ++ad) campaigns.put(new UUID(scramble(2L * ad), scramble(2L * ad + 1)), (long) ad / ADS_PER_CAMPAIGN);
-    Tuple2<LongValue, LongValue> view = pair();
-    return env.fromSource(new MemorySource<AdEvent>(count, n -> adEvents[n]), inOrder((event, unused) -> event.eventTime),
-            "Events", Types.POJO(AdEvent.class))
+    for (long ad = 0; ad < ADS; ++ad) {
+      campaigns.put(new UUID(scramble(2 * ad), scramble(2 * ad + 1)), ad / ADS_PER_CAMPAIGN);
+    }
+    Pair view = pair();
+    MemorySource<AdEvent> source = new MemorySource<>(count, n -> adEvents[n]);
+    return env.fromSource(source, inOrder((event, unused) -> event.eventTime), "Events", Types.POJO(AdEvent.class))
         .filter(event -> event.eventType == 0)
         .map(event -> set(view, campaigns.get(new UUID(event.adHigh, event.adLow)), 0), PAIR);
   }
@@ -124,15 +127,14 @@ public final class Rows {
     return WatermarkStrategy.<T>forBoundedOutOfOrderness(Duration.ofMillis(1)).withTimestampAssigner(time);
   }
 
-  private static KeyedStream<Tuple2<LongValue, LongValue>, Long> byKey(DataStream<Tuple2<LongValue, LongValue>> pairs) {
+  private static KeyedStream<Pair, Long> byKey(DataStream<Pair> pairs) {
     return pairs.keyBy(pair -> pair.f0.getValue(), Types.LONG);
   }
 
   /** Each key with the square of its count. */
-  private static DataStream<Tuple2<LongValue, LongValue>> countIn(
-      DataStream<Tuple2<LongValue, LongValue>> pairs, WindowAssigner<Object, TimeWindow> windows) {
-    Tuple2<LongValue, LongValue> result = pair();
-    WindowFunction<LongValue, Tuple2<LongValue, LongValue>, Long, TimeWindow> emit = (key, window, counts, out) -> {
+  private static DataStream<Pair> countIn(DataStream<Pair> pairs, WindowAssigner<Object, TimeWindow> windows) {
+    Pair result = pair();
+    WindowFunction<LongValue, Pair, Long, TimeWindow> emit = (key, window, counts, out) -> {
       long total = counts.iterator().next().getValue();
       out.collect(set(result, key, total * total));
     };
@@ -140,17 +142,16 @@ public final class Rows {
     return byKey(pairs).window(windows).aggregate(new Count(), emit, number, PAIR);
   }
 
-  private static final class Count implements AggregateFunction<Tuple2<LongValue, LongValue>, LongValue, LongValue> {
+  private static final class Count implements AggregateFunction<Pair, LongValue, LongValue> {
     @Override public LongValue createAccumulator() { return new LongValue(); }
-    @Override public LongValue add(Tuple2<LongValue, LongValue> event, LongValue total) { return raise(total, 1); }
+    @Override public LongValue add(Pair event, LongValue total) { return raise(total, 1); }
     @Override public LongValue merge(LongValue total, LongValue other) { return raise(total, other.getValue()); }
     @Override public LongValue getResult(LongValue total) { return total; }
   }
 
   /** A number for each key. The heap back end keeps the object itself, so it is changed in place. */
-  private abstract static class WithTotal
-      extends KeyedProcessFunction<Long, Tuple2<LongValue, LongValue>, Tuple2<LongValue, LongValue>> {
-    final Tuple2<LongValue, LongValue> result = pair();
+  private abstract static class WithTotal extends KeyedProcessFunction<Long, Pair, Pair> {
+    final Pair result = pair();
     transient ValueState<LongValue> state;
 
     @Override
@@ -162,8 +163,7 @@ public final class Rows {
   /** Faster than a global window, which would register its timer again for every event. */
   private static final class Sum extends WithTotal {
     @Override
-    public void processElement(Tuple2<LongValue, LongValue> event, Context context, Collector<Tuple2<LongValue, LongValue>> out)
-        throws Exception {
+    public void processElement(Pair event, Context context, Collector<Pair> out) throws Exception {
       LongValue total = state.value();
       if (total == null) {
         state.update(total = new LongValue());
@@ -173,15 +173,14 @@ public final class Rows {
     }
 
     @Override
-    public void onTimer(long time, OnTimerContext context, Collector<Tuple2<LongValue, LongValue>> out) throws Exception {
+    public void onTimer(long time, OnTimerContext context, Collector<Pair> out) throws Exception {
       out.collect(set(result, context.getCurrentKey(), state.value().getValue()));
     }
   }
 
   private static final class RunningCount extends WithTotal {
     @Override
-    public void processElement(Tuple2<LongValue, LongValue> event, Context context, Collector<Tuple2<LongValue, LongValue>> out)
-        throws Exception {
+    public void processElement(Pair event, Context context, Collector<Pair> out) throws Exception {
       LongValue total = state.value();
       if (total == null) state.update(total = new LongValue());
       out.collect(set(result, event.f0.getValue(), raise(total, 1).getValue()));
@@ -193,11 +192,13 @@ public final class Rows {
     return total;
   }
 
-  private static Tuple2<LongValue, LongValue> pair() {
-    return Tuple2.of(new LongValue(), new LongValue());
+  private static Pair pair() {
+    Pair pair = new Pair();
+    pair.setFields(new LongValue(), new LongValue());
+    return pair;
   }
 
-  private static Tuple2<LongValue, LongValue> set(Tuple2<LongValue, LongValue> pair, long key, long value) {
+  private static Pair set(Pair pair, long key, long value) {
     pair.f0.setValue(key);
     pair.f1.setValue(value);
     return pair;

@@ -4,8 +4,6 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.api.connector.sink2.SinkWriter;
 import org.apache.flink.api.connector.sink2.WriterInitContext;
-import org.apache.flink.api.java.tuple.Tuple2;
-import org.apache.flink.types.LongValue;
 
 /** One job's checksum and time. The clock runs from when all sinks are open until the last has had its input. */
 final class Tally {
@@ -33,16 +31,16 @@ final class Tally {
   }
 
   /** Adds up what digest() of rows.hpp gives. */
-  static final class Adder implements Sink<Tuple2<LongValue, LongValue>> {
+  static final class Adder implements Sink<Rows.Pair> {
     @Override
-    public SinkWriter<Tuple2<LongValue, LongValue>> createWriter(WriterInitContext context) {
+    public SinkWriter<Rows.Pair> createWriter(WriterInitContext context) {
       Tally tally = current;
       if (tally.unopened.decrementAndGet() == 0) tally.ready.complete(null);
       return new SinkWriter<>() {
         private long sum;
 
         @Override
-        public void write(Tuple2<LongValue, LongValue> pair, Context unused) {
+        public void write(Rows.Pair pair, Context unused) {
           sum += (2 * pair.f0.getValue() + 1) * (pair.f1.getValue() + 7);
         }
 
