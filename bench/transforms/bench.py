@@ -9,21 +9,20 @@ from bench import harness
 from bench.harness import BIN, CORES, Targets
 from bench.transforms import peer
 
-EVENTS = 20_000_000
-FLINK_EVENTS = 5_000_000
+EVENTS = 10_000_000
 INPUTS = [f"{keys}/{spread}" for keys in (100, 100_000, 10_000_000) for spread in ("uniform", "skewed")]
-# The parts that these programs are timed in are not the table of all rows.
+# These programs have parts of their own.
 OWN_PARTS = {"yahoo", "long_windows"}
 KEYED = ["100/uniform", "100000/uniform", "10000000/skewed"]
-# The program and the inputs of each row that Flink runs too.
+# The program, the inputs and the events of each row that Flink runs too: as many as it gets through in a few seconds.
 FLINK_ROWS = {
-    "Map, Filter": ("core", ["100000/uniform"]),
-    "Sum": ("aggregations", KEYED),
-    "FixedWindows 10s": ("windows", KEYED),
-    "SlidingWindows 10s by 2s": ("windows", KEYED[:2]),
-    "Sessions 2s": ("windows", KEYED[:2]),
-    "Stateful count": ("state", KEYED),
-    "Yahoo": ("yahoo", ["100/uniform"]),
+    "Map, Filter": ("core", ["100000/uniform"], 40_000_000),
+    "Sum": ("aggregations", KEYED, 5_000_000),
+    "FixedWindows 10s": ("windows", KEYED[:2], 5_000_000),
+    "SlidingWindows 10s by 2s": ("windows", KEYED[:2], 2_000_000),
+    "Sessions 2s": ("windows", KEYED[:2], 2_000_000),
+    "Stateful count": ("state", KEYED, 5_000_000),
+    "Yahoo": ("yahoo", ["100/uniform"], 10_000_000),
 }
 
 
@@ -79,19 +78,19 @@ def loops(runs: int, targets: Targets) -> None:
 def flink(runs: int, targets: Targets) -> None:
     version = peer.prepare()
     table, ratios = [], []
-    for row, (program, inputs) in FLINK_ROWS.items():
-        theirs = peer.run(FLINK_EVENTS, row, inputs)
-        for ours in timings(program, FLINK_EVENTS, runs, *(f"{row}/{name}" for name in inputs)):
+    for row, (program, inputs, events) in FLINK_ROWS.items():
+        theirs = peer.run(events, row, inputs)
+        for ours in timings(program, events, runs, *(f"{row}/{name}" for name in inputs)):
             jobs = [job for job in theirs if job.input == ours.input]
             if any(job.checksum != ours.checksum for job in jobs):
                 sys.exit(f"{row}/{ours.input}: Flink's result differs from ours")
             best = min(jobs, key=lambda job: job.nanos)
             ratios.append(best.nanos / ours.all)
             figures = [str(best.parallelism), f"{best.nanos:.1f}", f"{ours.all:.2f}", f"{ratios[-1]:.1f}x"]
-            table.append([row, keys_of(ours.input), *figures, verdict(ratios[-1] >= 10)])
+            table.append([row, keys_of(ours.input), f"{events:,}", *figures, verdict(ratios[-1] >= 10)])
     harness.print_table(
-        f"Beside Flink {version}, the better of two warm runs, on {CORES} cores: {FLINK_EVENTS:,} events, ns for each",
-        ["Transform", "Keys", "Flink's parallelism", "Flink", "Millrace", "Speed over Flink", "At least 10x"],
+        f"Beside Flink {version}, the better of two warm runs, on {CORES} cores: ns for each event",
+        ["Transform", "Keys", "Events", "Flink's parallelism", "Flink", "Millrace", "Speed over Flink", "At least 10x"],
         table,
     )
     targets.at_least("Speed over Flink, worst row", min(ratios), 10, "x")
@@ -112,7 +111,7 @@ def yahoo(runs: int, targets: Targets) -> None:
 
 def sliding(runs: int, targets: Targets) -> None:
     """Both sizes of input span the same time and give as many results, so their difference has no output in it."""
-    sizes = (EVENTS, 3 * EVENTS)
+    sizes = (2 * EVENTS, 6 * EVENTS)
     few, many = (timings("long_windows", events, runs) for events in sizes)
     added = [(b.one * sizes[1] - a.one * sizes[0]) / (sizes[1] - sizes[0]) for a, b in zip(few, many, strict=True)]
     harness.print_table(

@@ -28,11 +28,12 @@ import org.apache.flink.util.Collector;
 /**
  * The main rows in Flink's DataStream API, over the events of rows.hpp and yahoo.cpp.
  *
- * <p>Arguments: EVENTS ROW INPUT... After a job that warms the JVM up, it prints a JSON line for each input and each of
+ * <p>Arguments: EVENTS ROW INPUT... After jobs that warm the JVM up, it prints a JSON line for each input and each of
  * two parallelisms. Each row gets a JVM of its own, so that the compiler specialises Flink's code for it.
  */
 public final class Rows {
   private static final TypeInformation<Pair> PAIR = TypeInformation.of(Pair.class);
+  private static final Duration WARM_UP = Duration.ofSeconds(2);
   private static final int ADS = 1000;
   private static final int ADS_PER_CAMPAIGN = 10;
 
@@ -57,7 +58,7 @@ public final class Rows {
       } else {
         makeKeys(arguments[i]);
       }
-      if (i == 2) run(row, cores);
+      for (long warmed = 0; i == 2 && warmed < WARM_UP.toNanos(); ) warmed += run(row, cores).nanos();
       // A keyed job has two threads for each unit of parallelism, so half the cores may be the better setting.
       for (int parallelism : new int[] {Math.max(1, cores / 2), cores}) {
         Tally tally = run(row, parallelism);
