@@ -64,8 +64,7 @@ class StatefulGroup final : public KeyGroup {
         table.index.insert(parcel.keys, chunk, ids.data());
         table.states->grow(table.index.id_limit());
         runner(turn).run_elements({&parcel.elements, chunk, ids.data(), table.states->at(0), &touched_}, window);
-        for (const uint32_t id : touched_) table.settle(id);
-        touched_.clear();
+        settle_touched(table);
       }
       settle(table);
     });
@@ -151,6 +150,17 @@ class StatefulGroup final : public KeyGroup {
     free_numbers_.pop_back();
     by_number_[table.number].table = &table;
     return table;
+  }
+
+  /// A hot key is listed many times, and most of those are passed over.
+  void settle_touched(Table& table) {
+    if (touched_.empty()) return;
+    std::array<uint32_t, 64> settled;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    settled.fill(UINT32_MAX);
+    for (const uint32_t id : touched_) {
+      if (std::exchange(settled[id % settled.size()], id) != id) table.settle(id);
+    }
+    touched_.clear();
   }
 
   /// After some of a table's keys have changed. An empty table is destroyed.
