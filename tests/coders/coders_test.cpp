@@ -175,7 +175,7 @@ TEST_CASE("a length prefix holds the outer form, or the bytes of a coder that is
     CHECK(coder.decode(in) == value);
     CHECK_THROWS_AS(coder.encode({Value(1)}, out), mr::Error);
   }
-  CHECK_THROWS_WITH(mr::DynamicCoder(mr::Coder<Celsius>::spec()), "the coder example:coder:celsius:v1 is not known");
+  CHECK_THROWS_WITH(mr::DynamicCoder{mr::Coder<Celsius>::spec()}, "the coder example:coder:celsius:v1 is not known");
 }
 
 TEST_CASE("bad bytes are refused") {
