@@ -133,15 +133,22 @@ class TimestampOperator final : public RowOperator {
     for (const uint32_t row : rejected) times[row] = Timestamp::min();
     Batch stamped = batch;
     stamped.timestamps = MetaColumn<Timestamp>::of(times);
-    Timestamp latest = Timestamp::min();
     if (rejected.empty() && all_between(timestamps_, Timestamp::min(), Window::global().max_timestamp())) {
-      for (size_t row = 0, size = observed_ ? batch.size : 0; row < size; ++row) latest = std::max(latest, times[row]);
       out_.send(stamped);
     } else {
       send_good_rows(batch, stamped, rejected);
     }
-    if (max_delay_)
-      context().observe_event_times(timestamps_, std::max(earliest, Timestamp::min()), latest, *max_delay_);
+    if (max_delay_) observe(*max_delay_);
+  }
+
+  void observe(Duration max_delay) {
+    Timestamp earliest = Timestamp::max();
+    Timestamp latest = Timestamp::min();
+    for (const Timestamp time : timestamps_) {
+      earliest = std::min(earliest, time);
+      latest = std::max(latest, time);
+    }
+    context().observe_event_times(timestamps_, earliest, latest, max_delay);
   }
 
   /// The others' timestamps become min().
