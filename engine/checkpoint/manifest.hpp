@@ -8,6 +8,9 @@
 
 namespace millrace {
 
+/// The aspects of a StateSignature whose names begin like this may be added by an edit, since they start empty.
+inline constexpr std::string_view kCellAspect = "state cell ";
+
 /// One transform in a checkpoint.
 struct SavedNode {
   std::string name;

@@ -2,6 +2,7 @@
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/ordered_inbox.hpp>
 #include <millrace/engine/runtime/plan.hpp>
+#include <millrace/engine/runtime/saved_elements.hpp>
 
 #include <condition_variable>
 #include <deque>
@@ -31,11 +32,19 @@ struct Results {
   size_t bytes() const { return elements.bytes() + kBatchWeight; }
 };
 
+using Rejects = std::vector<std::pair<Reject, Timestamp>>;
+
 /// The work on one element.
 struct Call {
   const OrderedInbox::Chunk* chunk = nullptr;
   size_t row = 0;
+  /// Calls count up from 1.
+  uint64_t number = 0;
+  /// The next call of its bundle, or itself.
+  uint64_t bundle_goes_on_to = number;
   std::vector<Results> results;
+  /// Only its thread touches them until it is done.
+  Rejects rejects;
   bool done = false;
 };
 
@@ -62,10 +71,13 @@ class CallQueue {
   }
 
   /// The next call, if one is at hand that holds the watermark just as `previous` does.
-  Call* begin_after(const Call& previous) {
+  Call* begin_after(Call& previous, bool is_same_bundle) {
     const std::lock_guard lock(mutex_);
     if (closed_ || input_.empty() || input_.front()->watermark != previous.chunk->watermark) return nullptr;
-    return &begin_next();
+    if (is_same_bundle && is_settling_) return nullptr;
+    Call& next = begin_next();
+    if (is_same_bundle) previous.bundle_goes_on_to = next.number;
+    return &next;
   }
 
   /// Waits for room. The oldest call always gets some, so that the others can follow.
@@ -86,12 +98,13 @@ class CallQueue {
   }
 
   /// Takes the results that are next in order, all of one chunk, and returns whether that chunk is now done.
-  bool take_results(std::vector<Results>& taken) {
+  bool take_results(std::vector<Results>& taken, Rejects& rejects) {
     const std::lock_guard lock(mutex_);
     woken_ = false;
     bool chunk_is_done = false;
     while (!chunk_is_done && !calls_.empty()) {
       Call& call = calls_.front();
+      if (call.done || !call.results.empty()) owed_ = std::max(owed_, call.bundle_goes_on_to);
       for (Results& results : call.results) {
         bytes_ -= results.bytes();
         taken.push_back(std::move(results));
@@ -99,11 +112,28 @@ class CallQueue {
       call.results.clear();
       if (!call.done) break;
       chunk_is_done = call.row + 1 == call.chunk->elements.size();
+      std::move(call.rejects.begin(), call.rejects.end(), std::back_inserter(rejects));
+      passed_ = call.number;
+      passed_rows_ = chunk_is_done ? 0 : call.row + 1;
       calls_.pop_front();
     }
     has_room_.notify_all();
     return chunk_is_done;
   }
+
+  /// Whether a restart could run the calls that are left again: none of them has had results taken, or shares a bundle
+  /// with a call that has been taken. Until it says so, bundles end at once, and it waits a little for results.
+  bool settle() {
+    constexpr std::chrono::milliseconds kLongestWait(10);
+    std::unique_lock lock(mutex_);
+    is_settling_ = passed_ < owed_;
+    if (!is_settling_) return true;
+    has_results_.wait_for(lock, kLongestWait, [&] { return calls_.front().done || !calls_.front().results.empty(); });
+    return false;
+  }
+
+  /// How many calls of the oldest chunk have been taken. For the thread that takes them.
+  size_t passed_rows() const { return passed_rows_; }
 
   void close() {
     const std::lock_guard lock(mutex_);
@@ -114,7 +144,7 @@ class CallQueue {
 
  private:
   Call& begin_next() {
-    Call& call = calls_.emplace_back(Call{input_.front(), next_row_++});
+    Call& call = calls_.emplace_back(Call{input_.front(), next_row_++, ++begun_});
     if (next_row_ == call.chunk->elements.size()) {
       input_.pop_front();
       next_row_ = 0;
@@ -123,6 +153,7 @@ class CallQueue {
   }
 
   void wake() {
+    has_results_.notify_one();
     if (!std::exchange(woken_, true)) wake_driver_();
   }
 
@@ -130,10 +161,17 @@ class CallQueue {
   std::mutex mutex_;
   std::condition_variable has_input_;
   std::condition_variable has_room_;
+  std::condition_variable has_results_;
   std::deque<const OrderedInbox::Chunk*> input_;
   size_t next_row_ = 0;
   std::deque<Call> calls_;
   size_t bytes_ = 0;
+  /// The numbers of the last call that has begun, that has been taken, and that a checkpoint must wait for.
+  uint64_t begun_ = 0;
+  uint64_t passed_ = 0;
+  uint64_t owed_ = 0;
+  size_t passed_rows_ = 0;
+  bool is_settling_ = false;
   bool woken_ = false;
   bool closed_ = false;
 };
@@ -186,6 +224,8 @@ class Worker {
   }
 
   void work() {
+    const RejectLog::Diversion diversion(
+        [&](const Reject& reject, Timestamp timestamp) { call_->rejects.emplace_back(reject, timestamp); });
     run_guarded(context_, [&] {
       while ((call_ = queue_.begin()) != nullptr) run_bundle();
     });
@@ -200,7 +240,8 @@ class Worker {
     watermark_ = call_->chunk->watermark;
     while (call_ != nullptr) {
       operator_->push(call_->chunk->elements.batch(call_->row, 1));
-      Call* next = std::chrono::steady_clock::now() < deadline ? queue_.begin_after(*call_) : nullptr;
+      const bool has_time = std::chrono::steady_clock::now() < deadline;
+      Call* next = has_time ? queue_.begin_after(*call_, operator_->has_open_bundle()) : nullptr;
       if (next == nullptr) operator_->end_bundle();
       queue_.end(*std::exchange(call_, next));
     }
@@ -233,13 +274,14 @@ class BlockingStage final : public Stage {
   }
 
   void run(Step& step) override {
-    inbox_.collect([&](const OrderedInbox::Chunk& chunk) { queue_.add(chunk); });
+    collect();
     while (workers_.size() < std::min(threads_, inbox_.elements())) {
       workers_.emplace_back(context_, queue_, make_operator_);
     }
     do {
       has_more_ = !inbox_.empty() && pass_results_on(step);
     } while (has_more_ && !step.is_over());
+    while (step.is_checkpoint() && !queue_.settle()) has_more_ = pass_results_on(step);
     if (!inbox_.empty() || step.watermark() < Timestamp::max()) return;
     queue_.close();
     while (!workers_.empty() && workers_.back().has_ended()) workers_.pop_back();
@@ -260,13 +302,28 @@ class BlockingStage final : public Stage {
     return true;
   }
 
+  /// Calls whose results have not been passed on are saved as input, and run again.
+  void save(Step& /*step*/, SavedState& state) override { inbox_.save(queue_.passed_rows(), state); }
+  void restore(Step& /*step*/, const SavedState& state) override {
+    inbox_.restore(state);
+    collect();
+    has_more_ = !inbox_.empty();
+  }
+  StateSignature signature() const override { return signature_of_saved_input(context_); }
+
   void abort() noexcept override { stop_workers(); }
 
  private:
+  void collect() {
+    inbox_.collect([&](const OrderedInbox::Chunk& chunk) { queue_.add(chunk); });
+  }
+
   /// Returns whether that finished a chunk, so that the next may be ready too.
   bool pass_results_on(Step& step) {
     ready_.clear();
-    const bool chunk_is_done = queue_.take_results(ready_);
+    Rejects rejects;
+    const bool chunk_is_done = queue_.take_results(ready_, rejects);
+    for (const auto& [reject, timestamp] : rejects) context_.job().rejects.write(reject, timestamp);
     step.on_lanes(false, [&](NodeContext& context) {
       Step::run_task(context, step.take_ticket(), inbox_[0].split, [&] {
         for (const Results& results : ready_) {

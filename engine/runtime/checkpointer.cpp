@@ -27,10 +27,14 @@ StateSignature signature_of(const PlanNode& node) {
 std::optional<std::string> difference(const StateSignature& before, const StateSignature& now) {
   for (const auto& [aspect, value] : before) {
     const auto found = now.find(aspect);
+    if (found == now.end() && aspect.starts_with(kCellAspect)) return fmt::format("its {} is gone", aspect);
     if (found == now.end()) return "it is another kind of transform now";
     if (found->second != value) return fmt::format(R"(its {} was "{}" and is now "{}")", aspect, value, found->second);
   }
-  return before.size() == now.size() ? std::nullopt : std::optional("it is another kind of transform now");
+  for (const auto& [aspect, value] : now) {
+    if (!before.contains(aspect) && !aspect.starts_with(kCellAspect)) return "it is another kind of transform now";
+  }
+  return std::nullopt;
 }
 
 /// A saved stage that reads finite input for `node`.

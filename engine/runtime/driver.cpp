@@ -42,6 +42,13 @@ JobState Driver::run() noexcept {
 JobState Driver::run_to_the_end() {
   if (job_.checkpointed) checkpointer_ = std::make_unique<Checkpointer>(job_, plan_);
   for_each_stage(&Stage::start);
+  if (job_.has_resumed()) {
+    // A stage that was behind catches up before it gets more input.
+    for (PlanNode& node : plan_.nodes()) {
+      if (node.stage) node.agenda = node.stage->agenda();
+    }
+    apply_back_pressure();
+  }
   for (size_t steps = 1;; ++steps) {
     const Timestamp began = job_.now();
     step();

@@ -1,4 +1,5 @@
 #include <millrace/engine/runtime/ordered_inbox.hpp>
+#include <millrace/engine/runtime/saved_elements.hpp>
 
 #include <algorithm>
 
@@ -25,10 +26,7 @@ class OrderedInbox::Inlet final : public Operator {
       Chunk& last = *own_.filled.back();
       if (last.ticket == lane.ticket && last.elements.size() < kChunkElements) return last;
     }
-    if (own_.spare.empty()) own_.spare.push_back(std::make_unique<Chunk>(inbox_.stage_.input_type()));
-    Chunk& chunk = *own_.filled.emplace_back(std::move(own_.spare.back()));
-    own_.spare.pop_back();
-    ++own_.taken;
+    Chunk& chunk = inbox_.add_chunk(own_);
     chunk.ticket = lane.ticket;
     chunk.split = lane.split;
     chunk.watermark = context().watermark();
@@ -45,6 +43,14 @@ OrderedInbox::OrderedInbox(const StageContext& stage, size_t weight)
 
 std::unique_ptr<Operator> OrderedInbox::make_inlet(NodeContext& context) {
   return std::make_unique<Inlet>(context, *this);
+}
+
+OrderedInbox::Chunk& OrderedInbox::add_chunk(PerLane& lane) {
+  if (lane.spare.empty()) lane.spare.push_back(std::make_unique<Chunk>(stage_.input_type()));
+  Chunk& chunk = *lane.filled.emplace_back(std::move(lane.spare.back()));
+  lane.spare.pop_back();
+  ++lane.taken;
+  return chunk;
 }
 
 void OrderedInbox::collect(FunctionRef<void(const Chunk&)> on_chunk) {
@@ -76,6 +82,29 @@ void OrderedInbox::list_splits(std::vector<SplitStatus>& splits) const {
   for (const auto& chunk : queue_) {
     if (chunk->split != kNoSplit && (splits.empty() || splits.back().quiet_since || splits.back().id != chunk->split))
       splits.push_back(chunk->split);
+  }
+}
+
+void OrderedInbox::save(size_t passed, SavedState& state) const {
+  if (empty()) return;
+  Encoder out;
+  for (const auto& chunk : queue_) {
+    out.varint(chunk->split);
+    Coder<Timestamp>::encode(chunk->watermark, out);
+    encode_elements(stage_.input_type(), chunk->elements.batch(passed, chunk->elements.size() - passed), out);
+    passed = 0;
+  }
+  state.segments.push_back(std::make_shared<const Segment>(std::move(out)));
+}
+
+void OrderedInbox::restore(const SavedState& state) {
+  if (state.segments.empty()) return;
+  const std::shared_ptr<const Encoder> bytes = state.segments[0]->read();
+  for (Decoder in(bytes->view()); in.remaining() > 0;) {
+    Chunk& chunk = add_chunk(lanes_[0]);
+    chunk.split = in.varint();
+    Coder<Timestamp>::decode(in, chunk.watermark);
+    decode_elements(stage_.input_type(), in, [&](const Batch& batch) { chunk.elements.append(batch); });
   }
 }
 

@@ -44,6 +44,12 @@ class OrderedInbox {
   /// Its Stage::list_splits(). It must run each chunk's tasks under that chunk's split.
   void list_splits(std::vector<SplitStatus>& splits) const;
 
+  /// Saves the queue, less the first `passed` elements of its first chunk: one segment, with each chunk's split as a
+  /// varint, its watermark and its elements.
+  void save(size_t passed, SavedState& state) const;
+  /// Call collect() after it.
+  void restore(const SavedState& state);
+
  private:
   class Inlet;
   struct alignas(64) PerLane {
@@ -52,6 +58,8 @@ class OrderedInbox {
     /// Chunks that it has taken and not been given back.
     size_t taken = 0;
   };
+
+  Chunk& add_chunk(PerLane& lane);
 
   const StageContext& stage_;
   size_t weight_;

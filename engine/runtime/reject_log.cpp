@@ -12,6 +12,8 @@ namespace millrace {
 
 namespace {
 
+thread_local const RejectLog::Diversion::Take* diverted = nullptr;
+
 constexpr int kFormatVersion = 1;
 constexpr std::chrono::seconds kWarningInterval(10);
 
@@ -34,6 +36,9 @@ void add_text(std::string_view name, std::string_view text, Encoder& out) {
 
 }  // namespace
 
+RejectLog::Diversion::Diversion(Take take) : take_(std::move(take)) { diverted = &take_; }
+RejectLog::Diversion::~Diversion() { diverted = nullptr; }
+
 RejectLog::RejectLog(FileSystem& files, const std::string& job_directory, Logger& logger)
     : files_(&files), folder_(job_directory + "/rejects/"), logger_(&logger) {
   name_ = to_string(Timestamp(std::chrono::system_clock::now()));
@@ -42,6 +47,10 @@ RejectLog::RejectLog(FileSystem& files, const std::string& job_directory, Logger
 }
 
 size_t RejectLog::write(const Reject& reject, Timestamp timestamp) {
+  if (diverted != nullptr) {
+    (*diverted)(reject, timestamp);
+    return 0;
+  }
   Encoder line;
   line.raw(fmt::format(R"({{"version":{},"kind":"{}")", kFormatVersion, reject.late ? "late" : "bad"));
   add_text("transform", reject.transform, line);

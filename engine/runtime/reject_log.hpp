@@ -17,6 +17,20 @@ class Logger;
 /// rejects/. docs/bad-records.md has the format. Any thread may count, write and flush; the rest is for the driver's.
 class RejectLog {
  public:
+  /// While it lives, what its thread writes goes to a function instead. That is for a thread that works through
+  /// checkpoints, whose rejects belong in the same one as the results beside them.
+  class Diversion {
+   public:
+    using Take = std::function<void(const Reject&, Timestamp)>;
+    explicit Diversion(Take take);
+    Diversion(const Diversion&) = delete;
+    Diversion& operator=(const Diversion&) = delete;
+    ~Diversion();
+
+   private:
+    Take take_;
+  };
+
   RejectLog(FileSystem& files, const std::string& job_directory, Logger& logger);
 
   void count(const Reject& reject) { ++(reject.late ? late_ : bad_); }

@@ -40,6 +40,8 @@ class Turn {
   size_t lanes() const { return lanes_; }
   /// Before emitting, for a split that has parts: the one that this read's records belong to.
   void emit_as(SplitId part) const { context_->lane().split = part; }
+  /// Whether the job takes checkpoints.
+  bool is_checkpointed() const;
 
   /// What to wait for: whichever comes first. A read may also come sooner.
   void wait_readable(int fd) { descriptors_.push_back(fd); }

@@ -89,6 +89,8 @@ class SplitStage final : public Stage {
     std::sort(ready_.begin(), ready_.end());
   }
 
+  bool is_checkpointed() const { return context_.is_checkpointed(); }
+
   void pass(SplitId id) {
     const std::lock_guard lock(mutex_);
     release(id, true);
@@ -349,6 +351,8 @@ class SplitStage final : public Stage {
   size_t held_ = 0;
   std::vector<Wait> waits_;
 };
+
+bool Turn::is_checkpointed() const { return stage_->is_checkpointed(); }
 
 void Turn::pass() {
   if (!std::exchange(passed_, true)) stage_->pass(split_);

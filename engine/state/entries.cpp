@@ -106,9 +106,25 @@ void walk_chain(std::span<const SegmentPtr> chain, const Encoder& newest, bool s
 
 }  // namespace
 
+void write_window(const Window& window, Encoder& out) {
+  out.varint(window.start.millis());
+  out.varint(window.end.millis());
+}
+
+Window read_window(Decoder& in) {
+  const auto read_time = [&] { return Timestamp::from_millis(static_cast<int64_t>(in.varint())); };
+  return Window{read_time(), read_time()};
+}
+
 void EntryWriter::enter_scope(std::string_view scope) {
   bytes_.byte(kScope);
   bytes_.sized(scope);
+}
+
+void EntryWriter::enter_scope(const Window& window) {
+  Encoder scope;
+  write_window(window, scope);
+  enter_scope(scope.view());
 }
 
 void EntryWriter::drop_scope() {
@@ -190,7 +206,8 @@ void ChangedKeys::forget(uint32_t id, const Key& key) {
   bits.saved &= ~bit(id);
 }
 
-void ChangedKeys::save(EntryWriter& out, const KeyIndex& keys, FunctionRef<void(uint32_t, Encoder&)> write) {
+void ChangedKeys::save(EntryWriter& out, const KeyIndex& keys, FunctionRef<void(uint32_t, Encoder&)> write,
+                       FunctionRef<void(uint32_t)> prefetch) {
   const Encoder erased = std::move(erased_);
   for (Decoder in(erased.view()); in.remaining() > 0;) out.erase(in.sized());
   std::vector<uint32_t> ids;
@@ -204,7 +221,10 @@ void ChangedKeys::save(EntryWriter& out, const KeyIndex& keys, FunctionRef<void(
   }
   constexpr size_t kPrefetchDistance = 8;
   for (size_t i = 0; i < ids.size(); ++i) {
-    if (i + kPrefetchDistance < ids.size()) __builtin_prefetch(&keys.key(ids[i + kPrefetchDistance]));
+    if (i + kPrefetchDistance < ids.size()) {
+      __builtin_prefetch(&keys.key(ids[i + kPrefetchDistance]));
+      prefetch(ids[i + kPrefetchDistance]);
+    }
     out.put(keys.key(ids[i]).bytes(), [&](Encoder& value) { write(ids[i], value); });
   }
 }

@@ -24,6 +24,7 @@ class EntryWriter {
   Encoder& header() { return header_; }
   /// For the calls that follow. It is empty at first.
   void enter_scope(std::string_view scope);
+  void enter_scope(const Window& window);
   /// Erases all that earlier segments hold in the current scope.
   void drop_scope();
   /// `write(Encoder&)` appends the value.
@@ -64,6 +65,10 @@ class EntryReader {
   std::string_view header_;
 };
 
+/// A window within an entry or as a scope: its start and its end in milliseconds, as varints.
+void write_window(const Window& window, Encoder& out);
+Window read_window(Decoder& in);
+
 /// One segment that does what these consecutive ones do.
 SegmentPtr merge_segments(std::span<const SegmentPtr> segments, bool starts_chain);
 
@@ -85,7 +90,10 @@ class ChangedKeys {
   void forget(uint32_t id, const Key& key);
 
   /// Writes the changes, or every key, in the current scope. `write(id, Encoder&)` appends a key's value.
-  void save(EntryWriter& out, const KeyIndex& keys, FunctionRef<void(uint32_t, Encoder&)> write);
+  /// `prefetch(id)` is called a few keys before that.
+  void save(
+      EntryWriter& out, const KeyIndex& keys, FunctionRef<void(uint32_t, Encoder&)> write,
+      FunctionRef<void(uint32_t)> prefetch = [](uint32_t /*id*/) {});
 
  private:
   struct Bits {

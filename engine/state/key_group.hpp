@@ -4,8 +4,6 @@
 #include <millrace/engine/state/entries.hpp>
 #include <millrace/engine/state/parcel.hpp>
 
-#include <functional>
-
 namespace millrace {
 
 /// A key group's part of a step: one task, on whichever lane is free.
@@ -15,9 +13,6 @@ struct GroupTurn {
   /// The input watermark before this step. The elements that take() gets arrived under it, and none had expired.
   Timestamp previous_watermark;
 };
-
-/// Writes a key group's state as it was when it was frozen. Any thread may call it, while the group moves on.
-using FrozenGroup = std::function<void(Encoder&)>;
 
 /// The state of one of kKeyGroups shares of the keys, and the logic that works on it. One task at a time uses it.
 class KeyGroup {
@@ -47,15 +42,9 @@ class KeyGroup {
 
   /// Writes its entries, each under the key that it belongs to. The job is paused meanwhile, so this must take time in
   /// proportion to what has changed. An empty group is not loaded again: a new one takes its place.
-  virtual void save(EntryWriter& out) { freeze()(out.header()); }
+  virtual void save(EntryWriter& out) = 0;
   /// Fills a new group, perhaps with only some of the keys that were saved.
-  virtual void load(const EntryReader& in) {
-    Decoder all = in.header();
-    restore(all);
-  }
-
-  virtual FrozenGroup freeze() const { return {}; }
-  virtual void restore(Decoder& /*in*/) {}
+  virtual void load(const EntryReader& in) = 0;
 };
 
 }  // namespace millrace

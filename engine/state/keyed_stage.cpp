@@ -89,6 +89,7 @@ class KeyedStage final : public Stage {
     step.for_each(kKeyGroups, true, [&](NodeContext& /*context*/, size_t index) {
       if (!groups_[index].chain.segments().empty()) load(groups_[index]);
     });
+    summarise(step);
   }
 
   StateSignature signature() const override {
@@ -142,7 +143,7 @@ class KeyedStage final : public Stage {
     active_.clear();
     size_t due = 0;
     for (size_t group = 0; group < kKeyGroups; ++group) {
-      const bool is_due = groups_[group].is_due(step);
+      const bool is_due = !step.is_checkpoint() && groups_[group].is_due(step);
       due += is_due ? 1 : 0;
       if (is_due || ((addressed >> group) & 1) != 0) active_.push_back(group);
     }

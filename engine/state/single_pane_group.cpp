@@ -53,7 +53,7 @@ class SinglePaneGroup final : public KeyGroup {
 
   void save(EntryWriter& out) override {
     for (const Window& window : std::exchange(closed_, {})) {
-      enter_scope(window, out);
+      out.enter_scope(window);
       out.drop_scope();
     }
     if (forgotten_ < emitted_) {
@@ -78,8 +78,7 @@ class SinglePaneGroup final : public KeyGroup {
     in.for_each([&](std::string_view scope, const Key& key, uint32_t hash, Decoder& value) {
       if (table == nullptr || scope != last_scope) {
         Decoder window(last_scope = scope);
-        const auto read_time = [&] { return Timestamp::from_millis(static_cast<int64_t>(window.varint())); };
-        table = &table_for(tables_, Window{read_time(), read_time()}, *prototype_);
+        table = &table_for(tables_, read_window(window), *prototype_);
         table->is_saved = true;
       }
       const uint32_t id = table->index.insert(key, hash);
@@ -100,15 +99,8 @@ class SinglePaneGroup final : public KeyGroup {
     bool is_saved = false;
   };
 
-  static void enter_scope(const Window& window, EntryWriter& out) {
-    Encoder scope;
-    scope.varint(window.start.millis());
-    scope.varint(window.end.millis());
-    out.enter_scope(scope.view());
-  }
-
   static void save(const Window& window, Table& table, EntryWriter& out) {
-    enter_scope(window, out);
+    out.enter_scope(window);
     table.changed_keys.save(out, table.index,
                             [&](uint32_t id, Encoder& value) { table.accumulators->encode(id, value); });
     table.has_changed = false;

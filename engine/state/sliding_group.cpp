@@ -10,6 +10,7 @@ namespace millrace {
 namespace {
 
 constexpr uint32_t kNone = WindowForest::kNone;
+constexpr uint32_t kNoQueue = UINT32_MAX;
 
 /// A key with slices in the window that fires next. Those are nodes, listed by `right` in time order: a queue of two
 /// stacks. The first of them are marked, and each of these has absorbed the marked ones after it. The accumulator
@@ -23,59 +24,16 @@ struct Queue {
   bool result_is_stale = true;
 };
 
-/// All that is saved of a group.
-struct Slices {
-  /// Its trees hold the slices that have not entered a queue yet.
-  WindowForest forest;
-  /// By node id.
-  std::shared_ptr<Accumulators> accumulators;
-  /// While a window fires, [0, kept) have had their turn and [served, end) have not.
-  std::vector<Queue> queues;
-  size_t kept = 0;
-  size_t served = 0;
-  /// No window that starts before this is still to fire.
-  int64_t next_start = INT64_MIN;
-};
-
-void encode(const Slices& slices, Encoder& out) {
-  const WindowForest& forest = slices.forest;
-  std::vector<bool> done(forest.id_limit());
-  const std::vector<uint32_t> new_key_ids = forest.encode_keys(out);
-  const auto write_node = [&](uint32_t id) {
-    forest.encode_node(id, new_key_ids, out);
-    slices.accumulators->encode(id, out);
-    done[id] = true;
-  };
-  out.varint(slices.next_start);
-  out.varint(slices.kept);
-  out.varint(slices.queues.size() - (slices.served - slices.kept));
-  for (size_t i = 0; i < slices.queues.size(); ++i) {
-    if (i >= slices.kept && i < slices.served) continue;
-    const Queue& queue = slices.queues[i];
-    write_node(queue.rest);
-    done[queue.result] = true;
-    for (uint32_t id = queue.head; id != kNone; id = forest[id].right) {
-      out.byte(1);
-      write_node(id);
-    }
-    out.byte(0);
-  }
-  out.varint(forest.size() - std::count(done.begin(), done.end(), true));
-  for (uint32_t id = 0; id < forest.id_limit(); ++id) {
-    if (forest[id].in_use && !done[id]) write_node(id);
-  }
-}
-
 class SlidingGroup final : public KeyGroup {
  public:
   SlidingGroup(WindowFn sliding, const Accumulators& prototype)
-      : sliding_(std::move(sliding)), slices_{.accumulators = prototype.clone()} {}
+      : sliding_(std::move(sliding)), accumulators_(prototype.clone()) {}
 
   void take(const Parcel& parcel, Selection rows, const GroupTurn& turn) override {
     if (turn.previous_watermark > expired_before_) {
       // What comes now is too late for the windows that are due, so they fire without it.
       while (next_event_time() < turn.previous_watermark) fire_some(turn.context.output());
-      slices_.next_start = std::max(slices_.next_start, sliding_.first_start(turn.previous_watermark));
+      next_start_ = std::max(next_start_, sliding_.first_start(turn.previous_watermark));
       expired_before_ = turn.previous_watermark;
     }
     const MetaColumn<Window>& windows = parcel.elements.windows;
@@ -83,8 +41,8 @@ class SlidingGroup final : public KeyGroup {
     ids_.resize(rows.size);
     forest_.insert_keys(parcel.keys, rows, ids_.data());
     for (size_t i = 0; i < rows.size; ++i) ids_[i] = find_or_make(ids_[i], windows[rows[i]]);
-    slices_.accumulators->grow(forest_.id_limit());
-    parcel.fold_into(*slices_.accumulators, rows, ids_.data());
+    accumulators_->grow(forest_.id_limit());
+    parcel.fold_into(*accumulators_, rows, ids_.data());
   }
 
   void advance(const GroupTurn& turn) override {
@@ -102,29 +60,53 @@ class SlidingGroup final : public KeyGroup {
   bool empty() const override { return forest_.size() == 0 && forest_.keys().empty(); }
   bool is_sparse() const override { return forest_.is_sparse(); }
 
-  FrozenGroup freeze() const override {
-    auto copy = std::make_shared<Slices>(slices_);
-    copy->accumulators = slices_.accumulators->clone();
-    return [copy](Encoder& out) { encode(*copy, out); };
+  // The header is `next_start_`. An entry begins with the length of the key's queue, and unless that is 0 goes on with
+  // the start of the key's next window, `rest` and the queue. The slices that wait follow. Numbers are varints, and a
+  // slice is its node and its accumulator.
+  void save(EntryWriter& out) override {
+    out.header().varint(next_start_);
+    forest_.save(out, [&](uint32_t key, Encoder& value) {
+      const auto write_slice = [&](uint32_t id) {
+        forest_.encode_node(id, value);
+        accumulators_->encode(id, value);
+      };
+      // A queue that is open and still empty is opened again after loading.
+      const uint32_t head = has_queue(key) ? queues_[queue_of_[key]].head : kNone;
+      size_t length = 0;
+      for (uint32_t id = head; id != kNone; id = forest_[id].right) ++length;
+      value.varint(length);
+      if (length > 0) {
+        value.varint(next_start_ + (queue_of_[key] < kept_ ? sliding_.period().count() : 0));
+        write_slice(queues_[queue_of_[key]].rest);
+        for (uint32_t id = head; id != kNone; id = forest_[id].right) write_slice(id);
+      }
+      forest_.for_each_node(key, write_slice);
+    });
   }
 
-  void restore(Decoder& in) override {
-    const auto read_node = [&] {
-      const uint32_t id = forest_.decode_node(in);
-      slices_.accumulators->grow(forest_.id_limit());
-      slices_.accumulators->decode(id, in);
-      return id;
-    };
-    forest_.decode_keys(in);
-    slices_.next_start = static_cast<int64_t>(in.varint());
-    slices_.kept = slices_.served = in.varint();
-    for (uint64_t count = in.varint(); count > 0; --count) {
-      Queue& queue = open_queue(read_node());
-      while (in.byte() != 0) append(queue, read_node());
-    }
-    if (slices_.served > slices_.queues.size()) Decoder::fail("a saved window has fired for more keys than it has");
-    for (uint64_t count = in.varint(); count > 0; --count) wait(read_node());
-    slices_.accumulators->grow(forest_.id_limit());
+  void load(const EntryReader& in) override {
+    next_start_ = static_cast<int64_t>(in.header().varint());
+    in.for_each([&](std::string_view /*scope*/, const Key& bytes, uint32_t hash, Decoder& value) {
+      const uint32_t key = forest_.load_key(bytes, hash);
+      const auto read_slice = [&] {
+        const uint32_t id = forest_.decode_node(key, value);
+        accumulators_->grow(forest_.id_limit());
+        accumulators_->decode(id, value);
+        return id;
+      };
+      if (uint64_t length = value.varint(); length > 0) {
+        const bool has_fired = static_cast<int64_t>(value.varint()) > next_start_;
+        Queue& queue = open_queue(read_slice());
+        for (; length > 0; --length) append(queue, read_slice());
+        if (has_fired) {
+          const Queue fired = queue;
+          place(queues_[kept_], queues_.size() - 1);
+          place(fired, kept_++);
+        }
+      }
+      while (value.remaining() > 0) wait(read_slice());
+    });
+    served_ = kept_;
   }
 
  private:
@@ -133,10 +115,14 @@ class SlidingGroup final : public KeyGroup {
 
   Window window_at(int64_t start) const { return Window::within_global(start, start + sliding_.size().count()); }
   int64_t next_start() const {
-    if (!slices_.queues.empty()) return slices_.next_start;
-    return std::max(slices_.next_start, sliding_.first_start(idle_keys_.earliest()));
+    if (!queues_.empty()) return next_start_;
+    return std::max(next_start_, sliding_.first_start(idle_keys_.earliest()));
   }
-  bool has_queue(uint32_t key) const { return key < has_queue_.size() && has_queue_[key]; }
+  bool has_queue(uint32_t key) const { return key < queue_of_.size() && queue_of_[key] != kNoQueue; }
+  void place(const Queue& queue, size_t at) {
+    queue_of_[queue.key] = static_cast<uint32_t>(at);
+    queues_[at] = queue;
+  }
 
   Selection outside_gaps(const MetaColumn<Window>& slices, Selection rows) {
     rows_.clear();
@@ -164,15 +150,15 @@ class SlidingGroup final : public KeyGroup {
 
   Queue& open_queue(uint32_t rest) {
     const uint32_t key = forest_[rest].key;
-    if (has_queue_.size() <= key) has_queue_.resize(forest_.keys().id_limit());
-    has_queue_[key] = true;
-    return slices_.queues.emplace_back(Queue{.key = key, .rest = rest, .result = forest_.allocate(key, {})});
+    if (queue_of_.size() <= key) queue_of_.resize(forest_.keys().id_limit(), kNoQueue);
+    queue_of_[key] = static_cast<uint32_t>(queues_.size());
+    return queues_.emplace_back(Queue{.key = key, .rest = rest, .result = forest_.allocate(key, {})});
   }
 
   void close_queue(const Queue& queue) {
     discard(queue.rest);
     discard(queue.result);
-    has_queue_[queue.key] = false;
+    queue_of_[queue.key] = kNoQueue;
     const uint32_t next = forest_.first(queue.key);
     if (next == kNone) {
       forest_.erase_key(queue.key);
@@ -241,41 +227,41 @@ class SlidingGroup final : public KeyGroup {
 
   /// Fires the next window for some more keys, and returns how many.
   size_t fire_some(Outlet& out) {
-    std::vector<Queue>& queues = slices_.queues;
-    const int64_t start = slices_.next_start = next_start();
+    const int64_t start = next_start_ = next_start();
     const Window window = window_at(start);
     // A key that has had its turn and gone idle has nothing left before the end of this window.
     while (idle_keys_.earliest() < window.end) open_queue(forest_.allocate(idle_keys_.pop(), {}));
-    slices_.accumulators->grow(forest_.id_limit());
+    accumulators_->grow(forest_.id_limit());
 
-    const size_t count = std::min(kStride, queues.size() - slices_.served);
+    const size_t count = std::min(kStride, queues_.size() - served_);
     std::array<Key, kStride> keys;          // NOLINT(cppcoreguidelines-pro-type-member-init)
     std::array<uint32_t, kStride> results;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     for (size_t i = 0; i < count; ++i) {
-      Queue& queue = queues[slices_.served + i];
+      Queue& queue = queues_[served_ + i];
       fill(queue, window.end);
       keys[i] = forest_.keys().key(queue.key);
       results[i] = queue.result;
     }
     carry_out_plan();
     out.stamp(window.max_timestamp(), window, PaneInfo::only());
-    slices_.accumulators->emit(keys.data(), results.data(), count, Accumulators::After::keep, out);
+    accumulators_->emit(keys.data(), results.data(), count, Accumulators::After::keep, out);
 
     const int64_t following = start + sliding_.period().count();
     for (size_t i = 0; i < count; ++i) {
-      Queue& queue = queues[slices_.served++];
+      Queue& queue = queues_[served_++];
+      forest_.touch(queue.key);
       evict(queue, following);
       if (queue.head == kNone) {
         close_queue(queue);
       } else {
-        queues[slices_.kept++] = queue;
+        place(queue, kept_++);
       }
     }
     carry_out_plan();
-    if (slices_.served == queues.size()) {
-      queues.resize(slices_.kept);
-      slices_.kept = slices_.served = 0;
-      slices_.next_start = following;
+    if (served_ == queues_.size()) {
+      queues_.resize(kept_);
+      kept_ = served_ = 0;
+      next_start_ = following;
     }
     return count;
   }
@@ -290,7 +276,7 @@ class SlidingGroup final : public KeyGroup {
   }
   /// The resets, then the merges in order: two calls through the erased type for many keys.
   void carry_out_plan() {
-    Accumulators& accumulators = *slices_.accumulators;
+    Accumulators& accumulators = *accumulators_;
     if (!resets_.empty()) accumulators.reset(Selection::of(resets_));
     if (!merges_from_.empty()) accumulators.merge(accumulators, Selection::of(merges_from_), merges_into_.data());
     resets_.clear();
@@ -299,9 +285,18 @@ class SlidingGroup final : public KeyGroup {
   }
 
   WindowFn sliding_;
-  Slices slices_;
-  WindowForest& forest_ = slices_.forest;
-  std::vector<bool> has_queue_;
+  /// Its trees hold the slices that have not entered a queue yet.
+  WindowForest forest_;
+  /// By node id.
+  std::unique_ptr<Accumulators> accumulators_;
+  /// While a window fires, [0, kept_) have had their turn and [served_, end) have not.
+  std::vector<Queue> queues_;
+  size_t kept_ = 0;
+  size_t served_ = 0;
+  /// By key.
+  std::vector<uint32_t> queue_of_;
+  /// No window that starts before this is still to fire.
+  int64_t next_start_ = INT64_MIN;
   /// The keys without a queue, by the last instant of their first slice.
   TimeHeap idle_keys_;
   Timestamp expired_before_ = Timestamp::min();

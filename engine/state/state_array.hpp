@@ -48,9 +48,10 @@ class StateArray {
   /// Clears the key's first timer of a domain. There must be one.
   virtual TakenTimer take_timer(uint32_t id, TimeDomain domain) = 0;
 
-  /// All cells, in the order of their declaration.
+  /// The cells that are not empty, each after its name.
   virtual void encode(uint32_t id, Encoder& out) const = 0;
-  virtual void decode(uint32_t id, size_t cell, Decoder& in) = 0;
+  /// Reads all that is left of `in`.
+  virtual void decode(uint32_t id, Decoder& in) = 0;
 };
 
 template <class T>
@@ -139,13 +140,23 @@ class TypedStateArray final : public StateArray {
   }
 
   void encode(uint32_t id, Encoder& out) const override {
-    Parts<State>::visit(states_[id], [&](const char* /*name*/, const auto& cell) { CellAccess::encode(cell, out); });
-  }
-  void decode(uint32_t id, size_t wanted, Decoder& in) override {
-    size_t index = 0;
-    Parts<State>::visit(states_[id], [&](const char* /*name*/, auto& cell) {
-      if (index++ == wanted) CellAccess::decode(cell, in);
+    Parts<State>::visit(states_[id], [&](std::string_view name, const auto& cell) {
+      if (cell.empty()) return;
+      out.sized(name);
+      CellAccess::encode(cell, out);
     });
+  }
+  void decode(uint32_t id, Decoder& in) override {
+    while (in.remaining() > 0) {
+      const std::string_view wanted = in.sized();
+      bool is_known = false;
+      Parts<State>::visit(states_[id], [&](std::string_view name, auto& cell) {
+        if (name != wanted) return;
+        CellAccess::decode(cell, in);
+        is_known = true;
+      });
+      if (!is_known) Decoder::fail("the saved state has a cell that the DoFn's State lacks");
+    }
   }
 
  private:

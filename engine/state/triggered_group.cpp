@@ -13,30 +13,6 @@ namespace {
 
 constexpr uint32_t kNone = WindowForest::kNone;
 
-/// All that is saved of a group. Each array is by node id.
-struct Records {
-  WindowForest forest;
-  LargeVector<int64_t> words;
-  std::shared_ptr<Accumulators> accumulators;
-  TimeHeap deadlines;
-  /// The last turn ended with timers still due.
-  bool behind = false;
-};
-
-void encode(const Records& records, size_t words_each, Encoder& out) {
-  const WindowForest& forest = records.forest;
-  const std::vector<uint32_t> new_key_ids = forest.encode_keys(out);
-  out.byte(records.behind ? 1 : 0);
-  out.varint(forest.size());
-  for (uint32_t id = 0; id < forest.id_limit(); ++id) {
-    if (!forest[id].in_use) continue;
-    forest.encode_node(id, new_key_ids, out);
-    for (size_t word = 0; word < words_each; ++word) out.varint(records.words[(id * words_each) + word]);
-    out.varint((Timestamp::max() - records.deadlines.time_of(id)).count());
-    records.accumulators->encode(id, out);
-  }
-}
-
 template <class T>
 [[gnu::always_inline]] inline void prefetch(const MetaColumn<T>& column, Selection rows) {
   for (size_t i = 0; !column.is_uniform() && i < rows.size; ++i) __builtin_prefetch(&column[rows.list[i]]);
@@ -45,7 +21,7 @@ template <class T>
 class TriggeredGroup final : public KeyGroup {
  public:
   TriggeredGroup(std::shared_ptr<const PaneMachine> machine, const Accumulators& prototype)
-      : shared_machine_(std::move(machine)), records_{.accumulators = prototype.clone()} {}
+      : shared_machine_(std::move(machine)), accumulators_(prototype.clone()) {}
 
   void take(const Parcel& parcel, Selection rows, const GroupTurn& turn) override {
     const Clocks clocks{turn.previous_watermark, turn.context.output_watermark(), turn.step.now()};
@@ -74,42 +50,43 @@ class TriggeredGroup final : public KeyGroup {
     for (size_t served = 1; serve_event_timer(clocks, out) || serve_deadline(clocks, out); ++served) {
       if (served % kStride == 0 && turn.step.is_over()) break;
     }
-    records_.behind = next_event_time() < clocks.input_watermark || next_processing_time() < clocks.processing_time;
+    behind_ = next_event_time() < clocks.input_watermark || next_processing_time() < clocks.processing_time;
   }
 
   Timestamp next_event_time() const override {
     return std::min(
         {timers_.earliest(), earliest_unqueued_, served_ < due_.size() ? due_[served_].time : Timestamp::max()});
   }
-  Timestamp next_processing_time() const override { return records_.deadlines.earliest(); }
+  Timestamp next_processing_time() const override { return deadlines_.earliest(); }
   // The timing of a pane depends on the output watermark, which therefore must not depend on where a turn ended.
-  Timestamp hold() const override { return records_.behind ? Timestamp::min() : holds_.earliest(); }
+  Timestamp hold() const override { return behind_ ? Timestamp::min() : holds_.earliest(); }
   bool empty() const override {
-    return forest_.size() == 0 && forest_.keys().empty() && timers_.empty() && holds_.empty() &&
-           records_.deadlines.empty();
+    return forest_.size() == 0 && forest_.keys().empty() && timers_.empty() && holds_.empty() && deadlines_.empty();
   }
   bool is_sparse() const override { return forest_.is_sparse(); }
 
-  FrozenGroup freeze() const override {
-    auto copy = std::make_shared<Records>(records_);
-    copy->accumulators = records_.accumulators->clone();
-    return [copy, words_each = words_each_](Encoder& out) { encode(*copy, words_each, out); };
+  // The header is a byte for `behind_`. An entry is the key's windows, each a node, the trigger's words and the time
+  // from its deadline to the end of time as varints, and the accumulator.
+  void save(EntryWriter& out) override {
+    out.header().byte(behind_ ? 1 : 0);
+    forest_.save(out, [&](uint32_t key, Encoder& value) {
+      forest_.for_each_node(key, [&](uint32_t id) {
+        forest_.encode_node(id, value);
+        for (size_t word = 0; word < words_each_; ++word) value.varint(state(id).words[word]);
+        value.varint((Timestamp::max() - deadlines_.time_of(id)).count());
+        accumulators_->encode(id, value);
+      });
+    });
   }
 
-  void restore(Decoder& in) override {
-    forest_.decode_keys(in);
-    records_.behind = in.byte() != 0;
-    for (uint64_t count = in.varint(); count > 0; --count) {
-      const uint32_t id = forest_.decode_node(in);
-      forest_.link(id);
-      clear_words(id);
-      for (size_t word = 0; word < words_each_; ++word) state(id).words[word] = static_cast<int64_t>(in.varint());
-      records_.deadlines.set(id, Timestamp::max() - Duration(in.varint()));
-      records_.accumulators->grow(forest_.id_limit());
-      records_.accumulators->decode(id, in);
-      timers_.set(id, machine_.event_timer(forest_[id]));
-      if (machine_.has_holds()) holds_.set(id, machine_.hold(state(id)));
-    }
+  void load(const EntryReader& in) override {
+    behind_ = in.header().byte() != 0;
+    in.for_each([&](std::string_view /*scope*/, const Key& bytes, uint32_t hash, Decoder& value) {
+      // At the end of time a key outlasts its windows.
+      if (value.remaining() == 0) return;
+      const uint32_t key = forest_.load_key(bytes, hash);
+      while (value.remaining() > 0) load_window(key, value);
+    });
   }
 
  private:
@@ -126,7 +103,19 @@ class TriggeredGroup final : public KeyGroup {
     std::array<uint32_t, kStride> ids;
   };
 
-  PaneMachine::State state(uint32_t id) { return {forest_[id], records_.words.data() + (id * words_each_)}; }
+  PaneMachine::State state(uint32_t id) { return {forest_[id], words_.data() + (id * words_each_)}; }
+
+  void load_window(uint32_t key, Decoder& in) {
+    const uint32_t id = forest_.decode_node(key, in);
+    forest_.link(id);
+    clear_words(id);
+    for (size_t word = 0; word < words_each_; ++word) state(id).words[word] = static_cast<int64_t>(in.varint());
+    deadlines_.set(id, Timestamp::max() - Duration(in.varint()));
+    accumulators_->grow(forest_.id_limit());
+    accumulators_->decode(id, in);
+    timers_.set(id, machine_.event_timer(forest_[id]));
+    if (machine_.has_holds()) holds_.set(id, machine_.hold(state(id)));
+  }
 
   void look_at_timer_later(uint32_t id) {
     unqueued_.push_back(id);
@@ -135,14 +124,14 @@ class TriggeredGroup final : public KeyGroup {
 
   void clear_words(uint32_t id) {
     if (words_each_ == 0) return;
-    records_.words.resize(forest_.id_limit() * words_each_);
+    words_.resize(forest_.id_limit() * words_each_);
     std::fill_n(state(id).words, words_each_, 0);
   }
 
   void flush(Additions& additions) {
-    records_.accumulators->grow(forest_.id_limit());
+    accumulators_->grow(forest_.id_limit());
     const Selection rows{additions.rows.data(), std::exchange(additions.count, 0)};
-    additions.parcel.fold_into(*records_.accumulators, rows, additions.ids.data());
+    additions.parcel.fold_into(*accumulators_, rows, additions.ids.data());
   }
 
   void take_row(uint32_t row, uint32_t key, Additions& additions, const Clocks& clocks, NodeContext& context) {
@@ -228,8 +217,8 @@ class TriggeredGroup final : public KeyGroup {
     if (forest_[from].rank > forest_[into].rank) std::swap(into, from);
     if (forest_[from].rank == forest_[into].rank) ++forest_[into].rank;
     machine_.merge(state(into), state(from), merged, clocks);
-    records_.accumulators->merge(*records_.accumulators, {&from, 1}, &into);
-    records_.accumulators->reset({&from, 1});
+    accumulators_->merge(*accumulators_, {&from, 1}, &into);
+    accumulators_->reset({&from, 1});
     release(from);
     return into;
   }
@@ -237,7 +226,7 @@ class TriggeredGroup final : public KeyGroup {
   void release(uint32_t id) {
     timers_.erase(id);
     holds_.erase(id);
-    records_.deadlines.erase(id);
+    deadlines_.erase(id);
     forest_.release(id);
   }
 
@@ -245,7 +234,7 @@ class TriggeredGroup final : public KeyGroup {
     if (clocks.input_watermark == Timestamp::max()) {
       // No element can follow, so the trees and keys need no upkeep, and go all at once.
       release(id);
-      if (forest_.size() == 0) forest_ = WindowForest();
+      if (forest_.size() == 0) forest_.clear();
       return;
     }
     const uint32_t key = forest_[id].key;
@@ -255,18 +244,19 @@ class TriggeredGroup final : public KeyGroup {
   }
 
   void carry_out(const Firing& firing, uint32_t id, const Clocks& clocks, Outlet& out) {
+    forest_.touch(forest_[id].key);
     if (firing.emits) {
       out.stamp(firing.timestamp, forest_[id].window, firing.pane);
       const auto after = firing.discards ? Accumulators::After::discard : Accumulators::After::keep;
-      records_.accumulators->emit(&forest_.keys().key(forest_[id].key), &id, 1, after, out);
+      accumulators_->emit(&forest_.keys().key(forest_[id].key), &id, 1, after, out);
     }
-    if (firing.discards) records_.accumulators->reset({&id, 1});
+    if (firing.discards) accumulators_->reset({&id, 1});
     if (firing.removes) {
       remove(id, clocks);
       return;
     }
     if (machine_.has_holds()) holds_.set(id, machine_.hold(state(id)));
-    if (machine_.has_deadlines()) records_.deadlines.set(id, machine_.next_deadline(state(id), clocks));
+    if (machine_.has_deadlines()) deadlines_.set(id, machine_.next_deadline(state(id), clocks));
   }
 
   void collect_due_timers(Timestamp watermark) {
@@ -303,8 +293,8 @@ class TriggeredGroup final : public KeyGroup {
   }
 
   bool serve_deadline(const Clocks& clocks, Outlet& out) {
-    if (records_.deadlines.earliest() >= clocks.processing_time) return false;
-    const uint32_t id = records_.deadlines.pop();
+    if (deadlines_.earliest() >= clocks.processing_time) return false;
+    const uint32_t id = deadlines_.pop();
     carry_out(machine_.poll(state(id), clocks), id, clocks, out);
     return true;
   }
@@ -315,8 +305,13 @@ class TriggeredGroup final : public KeyGroup {
   bool merging_ = machine_.strategy().needs_merging();
   bool is_sessions_ = merging_ && machine_.strategy().window_fn.kind() == WindowFn::Kind::sessions;
 
-  Records records_;
-  WindowForest& forest_ = records_.forest;
+  WindowForest forest_;
+  /// These three are by node id.
+  LargeVector<int64_t> words_;
+  std::unique_ptr<Accumulators> accumulators_;
+  TimeHeap deadlines_;
+  /// The last turn ended with timers still due.
+  bool behind_ = false;
   /// Each record is in timers_, in unqueued_, or in due_ from served_ on. Its time there may be too early, and is put
   /// right when the watermark gets to it. So a growing session never moves its timer, and finite input needs no heap.
   TimeHeap timers_;

@@ -17,9 +17,19 @@ WindowForest::WindowForest() : nodes_(1) { nodes_[kNone].window = kBeforeAll; }
 void WindowForest::insert_keys(KeySpan keys, Selection rows, uint32_t* ids) {
   keys_.insert(keys, rows, ids);
   roots_.resize(keys_.id_limit(), kNone);
+  changed_.mark(ids, rows.size, keys_.id_limit());
   constexpr size_t kNodesInCache = 256;
   if (nodes_.size() <= kNodesInCache) return;
   for (size_t i = 0; i < rows.size; ++i) __builtin_prefetch(&nodes_[roots_[ids[i]]], 1);
+}
+
+void WindowForest::clear() {
+  for (uint32_t key = 0; key < keys_.id_limit(); ++key) {
+    if (keys_.contains(key)) changed_.forget(key, keys_.key(key));
+  }
+  WindowForest empty;
+  empty.changed_ = std::move(changed_);
+  *this = std::move(empty);
 }
 
 bool WindowForest::is_sparse() const {
@@ -134,40 +144,37 @@ WindowForest::Neighbours WindowForest::neighbours(uint32_t key, Window window) {
   return {root, node.right};
 }
 
-std::vector<uint32_t> WindowForest::encode_keys(Encoder& out) const {
-  std::vector<uint32_t> new_ids(keys_.id_limit());
-  out.varint(keys_.size());
-  for (uint32_t key = 0, written = 0; key < keys_.id_limit(); ++key) {
-    if (!keys_.contains(key)) continue;
-    out.sized(keys_.key(key).bytes());
-    new_ids[key] = written++;
-  }
-  return new_ids;
+void WindowForest::save(EntryWriter& out, FunctionRef<void(uint32_t, Encoder&)> write) {
+  changed_.save(out, keys_, write, [&](uint32_t key) { __builtin_prefetch(&nodes_[roots_[key]]); });
 }
 
-void WindowForest::decode_keys(Decoder& in) {
-  for (uint64_t count = in.varint(); count > 0; --count) {
-    const Key key = Key::of(in.sized());
-    keys_.insert(key, key.hash());
-  }
+uint32_t WindowForest::load_key(const Key& key, uint32_t hash) {
+  const uint32_t id = keys_.insert(key, hash);
   roots_.resize(keys_.id_limit(), kNone);
+  changed_.mark_restored(id);
+  return id;
 }
 
-void WindowForest::encode_node(uint32_t id, const std::vector<uint32_t>& new_key_ids, Encoder& out) const {
+void WindowForest::for_each_node(uint32_t key, FunctionRef<void(uint32_t)> visit) {
+  path_.clear();
+  for (uint32_t at = roots_[key]; at != kNone || !path_.empty(); at = nodes_[at].right) {
+    for (; at != kNone; at = nodes_[at].left) path_.push_back(at);
+    at = path_.back();
+    path_.pop_back();
+    if (nodes_[at].in_use) visit(at);
+  }
+}
+
+void WindowForest::encode_node(uint32_t id, Encoder& out) const {
   const Node& node = nodes_[id];
-  out.varint(new_key_ids[node.key]);
-  out.varint(node.window.start.millis());
-  out.varint((node.window.end - node.window.start).count());
+  write_window(node.window, out);
   out.byte(node.flags);
   out.byte(node.rank);
   out.byte(node.marked ? 1 : 0);
 }
 
-uint32_t WindowForest::decode_node(Decoder& in) {
-  const uint64_t key = in.varint();
-  if (key >= roots_.size()) Decoder::fail("a saved window belongs to no saved key");
-  const Timestamp start = Timestamp::from_millis(static_cast<int64_t>(in.varint()));
-  const uint32_t id = allocate(static_cast<uint32_t>(key), {start, start + Duration(in.varint())});
+uint32_t WindowForest::decode_node(uint32_t key, Decoder& in) {
+  const uint32_t id = allocate(key, read_window(in));
   nodes_[id].flags = in.byte();
   nodes_[id].rank = in.byte();
   nodes_[id].marked = in.byte() != 0;

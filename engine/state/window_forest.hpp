@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/state/key_index.hpp>
+#include <millrace/engine/state/entries.hpp>
 #include <millrace/windowing/pane_machine.hpp>
 
 #include <vector>
@@ -35,10 +35,15 @@ class WindowForest {
   WindowForest();
 
   const KeyIndex& keys() const { return keys_; }
-  /// As KeyIndex::insert(). It also starts to load the roots of these keys.
+  /// As KeyIndex::insert(). It also touches these keys, and starts to load their roots.
   void insert_keys(KeySpan keys, Selection rows, uint32_t* ids);
   /// The key must have no nodes left.
-  void erase_key(uint32_t key) { keys_.erase(key); }
+  void erase_key(uint32_t key) {
+    changed_.forget(key, keys_.key(key));
+    keys_.erase(key);
+  }
+  /// Erases all keys and nodes.
+  void clear();
 
   Node& operator[](uint32_t id) { return nodes_[id]; }
   const Node& operator[](uint32_t id) const { return nodes_[id]; }
@@ -62,18 +67,25 @@ class WindowForest {
   uint32_t first(uint32_t key);
   Neighbours neighbours(uint32_t key, Window window);
 
-  /// Writes the keys, and returns for each id the one that decode_keys() will give it.
-  std::vector<uint32_t> encode_keys(Encoder& out) const;
-  void decode_keys(Decoder& in);
-  /// Writes a node without its links. decode_node() allocates it.
-  void encode_node(uint32_t id, const std::vector<uint32_t>& new_key_ids, Encoder& out) const;
-  uint32_t decode_node(Decoder& in);
+  /// Notes that something of the key has changed, and must be saved.
+  void touch(uint32_t key) { changed_.mark(key); }
+  /// As ChangedKeys::save().
+  void save(EntryWriter& out, FunctionRef<void(uint32_t key, Encoder&)> write);
+  /// Adds a key that is being loaded.
+  uint32_t load_key(const Key& key, uint32_t hash);
+  /// Visits the nodes of a key's tree in order, apart from those that have been released.
+  void for_each_node(uint32_t key, FunctionRef<void(uint32_t)> visit);
+  /// A node without its links: the window, then a byte each for flags, rank and mark. decode_node() allocates it.
+  void encode_node(uint32_t id, Encoder& out) const;
+  uint32_t decode_node(uint32_t key, Decoder& in);
 
  private:
   /// Rearranges the tree under `top` so that `window`, or else a neighbour of it, is at the top.
   void splay(uint32_t& top, Window window);
 
   KeyIndex keys_;
+  ChangedKeys changed_;
+  std::vector<uint32_t> path_;
   LargeVector<uint32_t> roots_;
   LargeVector<Node> nodes_;
   LargeVector<uint32_t> free_ids_;

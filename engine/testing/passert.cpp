@@ -1,4 +1,5 @@
 #include <millrace/engine/runtime/ordered_inbox.hpp>
+#include <millrace/engine/runtime/saved_elements.hpp>
 #include <millrace/engine/runtime/sink.hpp>
 #include <millrace/engine/testing/assertion_ledger.hpp>
 #include <millrace/engine/testing/passert.hpp>
@@ -114,7 +115,7 @@ struct Claim {
 class AssertionStage final : public Stage {
  public:
   AssertionStage(const StageContext& context, Claim claim)
-      : type_(context.input_type()), claim_(std::move(claim)), inbox_(context), elements_(type_) {}
+      : context_(context), type_(context.input_type()), claim_(std::move(claim)), inbox_(context), elements_(type_) {}
 
   std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t /*input*/) override {
     return inbox_.make_inlet(context);
@@ -130,6 +131,22 @@ class AssertionStage final : public Stage {
     }
     *claim_.passed = true;
   }
+
+  /// The elements, then what hint() needs.
+  void save(Step& /*step*/, SavedState& state) override {
+    encode_elements(type_, elements_.batch(), state.bytes);
+    Coder<bool>::encode(window_was_seen_, state.bytes);
+    for (const Window& window : windows_) Coder<Window>::encode(window, state.bytes);
+  }
+  void restore(Step& step, const SavedState& state) override {
+    Decoder in(state.bytes.view());
+    decode_elements(type_, in, [&](const Batch& batch) { elements_.append(batch); });
+    Coder<bool>::decode(in, window_was_seen_);
+    for (Window window; in.remaining() > 0; windows_.insert(window)) Coder<Window>::decode(in, window);
+    // One that had seen all its input gets no further turn.
+    run(step);
+  }
+  StateSignature signature() const override { return context_.input_signature(); }
 
  private:
   void take(const Batch& batch) {
@@ -151,6 +168,7 @@ class AssertionStage final : public Stage {
     return text;
   }
 
+  const StageContext& context_;
   const ElementType& type_;
   Claim claim_;
   OrderedInbox inbox_;

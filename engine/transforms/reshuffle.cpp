@@ -1,4 +1,5 @@
 #include <millrace/engine/runtime/ordered_inbox.hpp>
+#include <millrace/engine/runtime/saved_elements.hpp>
 #include <millrace/engine/transforms/group_by_key.hpp>
 #include <millrace/engine/transforms/reshuffle.hpp>
 #include <millrace/engine/transforms/window_into.hpp>
@@ -14,7 +15,7 @@ constexpr std::string_view kReshuffleUrn = "beam:transform:reshuffle:v1";
 
 class SpreadStage final : public Stage {
  public:
-  explicit SpreadStage(const StageContext& context) : lanes_(context.lanes()), inbox_(context) {}
+  explicit SpreadStage(const StageContext& context) : context_(context), lanes_(context.lanes()), inbox_(context) {}
 
   std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t /*input*/) override {
     return inbox_.make_inlet(context);
@@ -22,7 +23,7 @@ class SpreadStage final : public Stage {
 
   void run(Step& step) override {
     inbox_.collect();
-    if (inbox_.empty()) return;
+    if (inbox_.empty() || step.is_checkpoint()) return;
     left_ = inbox_.elements() - row_;
     step.on_lanes(left_ > 1, [&](NodeContext& context) {
       while (send_share(step, context) && !step.is_over()) {
@@ -37,6 +38,13 @@ class SpreadStage final : public Stage {
     inbox_.list_splits(splits);
     return true;
   }
+
+  void save(Step& /*step*/, SavedState& state) override { inbox_.save(row_, state); }
+  void restore(Step& /*step*/, const SavedState& state) override {
+    inbox_.restore(state);
+    inbox_.collect();
+  }
+  StateSignature signature() const override { return signature_of_saved_input(context_); }
 
  private:
   bool send_share(Step& step, NodeContext& context) {
@@ -58,6 +66,7 @@ class SpreadStage final : public Stage {
     return true;
   }
 
+  const StageContext& context_;
   size_t lanes_;
   OrderedInbox inbox_;
   /// Guards the following while lanes send.

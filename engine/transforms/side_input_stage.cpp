@@ -1,3 +1,4 @@
+#include <millrace/engine/state/entries.hpp>
 #include <millrace/engine/transforms/side_input_stage.hpp>
 #include <millrace/engine/transforms/view_store.hpp>
 
@@ -170,19 +171,13 @@ class SideInputStage final : public Stage {
   }
 
   void run(Step& step) override {
-    bool updated = false;
-    for (size_t i = 0; i < shared_.stores.size(); ++i) updated |= shared_.stores[i].update(step.side_watermark(i));
-    if (updated) wake_waiting();
+    if (update_views(step)) wake_waiting();
     const size_t backlog = ready_.size();
     const bool adopted = adopt_kept();
     // It runs more than has just arrived, so it catches up even where its input cannot be throttled.
-    if (!ready_.empty()) run_ready(step, ready_.size() - backlog + 1);
+    if (!ready_.empty() && !step.is_checkpoint()) run_ready(step, ready_.size() - backlog + 1);
     if (adopted || backlog > 0) summarise();
-
-    shared_.is_catching_up = !ready_.empty();
-    shared_.is_done = step.watermark() == Timestamp::max() && hold_ == Timestamp::max();
-    const Timestamp limit = std::min(step.watermark() - shared_.allowed_lateness, earliest_read_);
-    for (ViewStore& store : shared_.stores) store.forget_before(shared_.is_done ? Timestamp::max() : limit);
+    end_turn(step);
   }
 
   Timestamp hold() const override { return hold_; }
@@ -199,7 +194,87 @@ class SideInputStage final : public Stage {
     return true;
   }
 
+  void drain() override {
+    // If the main input is finite, no later run has any of it.
+    if (!context_.is_checkpointed() || context_.output_is_bounded()) return;
+    keeps_views_ = true;
+    for (ViewStore& store : shared_.stores) store.drain();
+  }
+
+  /// The views, and then if any elements wait, one more segment: each chunk's split as a varint, its side windows and
+  /// its elements.
+  void save(Step& step, SavedState& state) override {
+    if (shared_.is_done) return;
+    // In a drain, side inputs may outlast the stage's last turn.
+    if (keeps_views_) update_views(step);
+    for (ViewStore& store : shared_.stores) store.save(state);
+    if (ready_.empty() && waiting_.empty()) return;
+    if (!saved_chunks_) saved_chunks_ = encode_chunks();
+    state.segments.push_back(saved_chunks_);
+  }
+
+  void restore(Step& step, const SavedState& state) override {
+    Decoder in(state.bytes.view());
+    std::span<const SegmentPtr> segments = state.segments;
+    for (size_t i = 0; in.remaining() > 0 && i < shared_.stores.size(); ++i) {
+      shared_.stores[i].restore(in, segments, step.side_watermark(i));
+    }
+    if (!segments.empty()) decode_chunks(*segments[0]->read(), step);
+    summarise();
+    if (!segments.empty()) saved_chunks_ = segments[0];
+    end_turn(step);
+  }
+
+  StateSignature signature() const override {
+    StateSignature signature = signature_of_saved_input(context_);
+    for (size_t i = 0; i < shared_.stores.size(); ++i) {
+      signature["type of side input " + std::to_string(i + 1)] = to_string(shared_.stores[i].element_coder());
+    }
+    return signature;
+  }
+
  private:
+  bool update_views(const Step& step) {
+    bool updated = false;
+    for (size_t i = 0; i < shared_.stores.size(); ++i) updated |= shared_.stores[i].update(step.side_watermark(i));
+    return updated;
+  }
+
+  void end_turn(const Step& step) {
+    shared_.is_catching_up = !ready_.empty();
+    shared_.is_done = step.watermark() == Timestamp::max() && hold_ == Timestamp::max() && !keeps_views_;
+    const Timestamp limit = std::min(step.watermark() - shared_.allowed_lateness, earliest_read_);
+    for (ViewStore& store : shared_.stores) store.forget_before(shared_.is_done ? Timestamp::max() : limit);
+  }
+
+  SegmentPtr encode_chunks() const {
+    std::vector<const Chunk*> waiting;
+    for (const auto& [windows, queue] : waiting_) {
+      for (const Chunk& chunk : queue) waiting.push_back(&chunk);
+    }
+    std::stable_sort(waiting.begin(), waiting.end(), [](auto* a, auto* b) { return a->ticket < b->ticket; });
+    Encoder out;
+    const auto encode = [&](const Chunk& chunk) {
+      out.varint(chunk.split);
+      for (const Window& window : chunk.windows) write_window(window, out);
+      encode_elements(context_.input_type(), chunk.elements.batch(), out);
+    };
+    std::for_each(ready_.begin(), ready_.end(), encode);
+    for (const Chunk* chunk : waiting) encode(*chunk);
+    return std::make_shared<const Segment>(std::move(out));
+  }
+
+  void decode_chunks(const Encoder& bytes, Step& step) {
+    for (Decoder in(bytes.view()); in.remaining() > 0;) {
+      Chunk chunk{step.take_ticket(), in.varint(), SideWindows(shared_.stores.size()),
+                  ElementBuffer(context_.input_type())};
+      for (Window& window : chunk.windows) window = read_window(in);
+      decode_elements(context_.input_type(), in,
+                      [&](const Batch& batch) { chunk.append(batch, Selection::all(batch.size)); });
+      adopt(std::move(chunk));
+    }
+  }
+
   void wake_waiting() {
     std::vector<Chunk> woken;
     for (auto at = waiting_.begin(); at != waiting_.end();) {
@@ -218,14 +293,16 @@ class SideInputStage final : public Stage {
     std::vector<Chunk> kept;
     for (MainInlet* inlet : inlets_) inlet->hand_over(kept);
     sort_by_ticket(kept);
-    for (Chunk& chunk : kept) {
-      if (shared_.find_views(chunk.windows, views_)) {
-        ready_.push_back(std::move(chunk));
-      } else {
-        add_waiting(std::move(chunk));
-      }
-    }
+    for (Chunk& chunk : kept) adopt(std::move(chunk));
     return !kept.empty();
+  }
+
+  void adopt(Chunk chunk) {
+    if (shared_.find_views(chunk.windows, views_)) {
+      ready_.push_back(std::move(chunk));
+    } else {
+      add_waiting(std::move(chunk));
+    }
   }
 
   /// Input that trickles in would otherwise cost a chunk for each element.
@@ -263,6 +340,7 @@ class SideInputStage final : public Stage {
   }
 
   void summarise() {
+    saved_chunks_.reset();
     hold_ = earliest_read_ = Timestamp::max();
     bytes_ = 0;
     splits_.clear();
@@ -283,6 +361,10 @@ class SideInputStage final : public Stage {
   std::vector<const ViewContents*> views_;
   std::map<SideWindows, std::vector<Chunk>> waiting_;
   std::deque<Chunk> ready_;
+  /// Both of those as they were saved, until they change.
+  SegmentPtr saved_chunks_;
+  /// The job is draining, and a later run will need the views.
+  bool keeps_views_ = false;
 
   /// Of all the chunks, waiting or ready.
   Timestamp hold_ = Timestamp::max();

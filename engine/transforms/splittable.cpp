@@ -63,6 +63,7 @@ void RestrictionSplit::time_share(uint64_t positions, const CallTimer& timer) {
 void RestrictionSplit::save_progress(Encoder& out) const {
   Coder<Timestamp>::encode(watermark_.current(), out);
   Coder<bool>::encode(begun_, out);
+  Coder<bool>::encode(finished_, out);
   out.varint(share_.load(std::memory_order_relaxed));
 }
 
@@ -71,6 +72,7 @@ void RestrictionSplit::restore_progress(Decoder& in) {
   Coder<Timestamp>::decode(in, watermark);
   watermark_.advance_to(watermark);
   Coder<bool>::decode(in, begun_);
+  Coder<bool>::decode(in, finished_);
   share_.store(in.varint(), std::memory_order_relaxed);
 }
 

@@ -32,6 +32,8 @@ class RestrictionSplit : public Split {
   WatermarkEstimator watermark_;
   /// Whether an earlier call has made claims.
   bool begun_ = false;
+  /// Nothing is left. A drain saves such a split too.
+  bool finished_ = false;
 
  private:
   std::optional<SteadyTime> resume_at_;
@@ -106,6 +108,7 @@ class TypedRestrictionSplit final : public RestrictionSplit {
       : RestrictionSplit(timestamp), fn_(fn), element_(std::move(element)), rest_(std::move(restriction)) {}
 
   ReadResult read(Turn& turn) override {
+    if (finished_ || (std::exchange(truncates_, false) && !truncate(turn))) return ReadResult::done;
     if (must_wait(turn)) return ReadResult::waiting;
     if constexpr (Traits::shared) {
       if (begun_ && rest_.size() == 0) return ReadResult::done;
@@ -113,6 +116,7 @@ class TypedRestrictionSplit final : public RestrictionSplit {
     }
     Claims<Tracker> claims(rest_, true);
     const ProcessContinuation next = call(turn, claims, begun_);
+    finished_ = !claims.residual_;
     if (!claims.residual_) return ReadResult::done;
     if constexpr (Traits::shared) time_share(claims.restriction().size(), claims.timer_);
     begun_ |= claims.timer_.claims() > 0;
@@ -123,9 +127,7 @@ class TypedRestrictionSplit final : public RestrictionSplit {
 
   bool drain() override {
     if constexpr (requires { &Fn::truncate; }) {
-      const std::optional<Restriction> kept = fn_.truncate(element_, std::as_const(rest_));
-      if (kept) rest_ = *kept;
-      return kept.has_value();
+      return truncates_ = true;
     } else if constexpr (!Traits::bounded && requires { &Tracker::is_bounded; }) {
       return Tracker(rest_).is_bounded();
     } else {
@@ -141,6 +143,17 @@ class TypedRestrictionSplit final : public RestrictionSplit {
   }
 
  private:
+  /// False if a drain reads no more. With checkpoints it does not, since the next run goes on with all that is left.
+  bool truncate([[maybe_unused]] const Turn& turn) {
+    if constexpr (requires { &Fn::truncate; }) {
+      if (turn.is_checkpointed()) return false;
+      const std::optional<Restriction> kept = fn_.truncate(element_, std::as_const(rest_));
+      if (!kept) return false;
+      rest_ = *kept;
+    }
+    return true;
+  }
+
   /// A share is not interrupted: what it left would come after the shares that follow it.
   ReadResult read_share(Turn& turn, uint64_t positions) {
     std::optional<Restriction> share = rest_.take_front(positions);
@@ -195,6 +208,7 @@ class TypedRestrictionSplit final : public RestrictionSplit {
   const Fn& fn_;
   const T element_;
   Restriction rest_;
+  bool truncates_ = false;
 };
 
 template <class T, class Fn>

@@ -1,3 +1,4 @@
+#include <millrace/engine/checkpoint/manifest.hpp>
 #include <millrace/engine/state/keyed_stage.hpp>
 #include <millrace/engine/transforms/group_by_key.hpp>
 #include <millrace/engine/transforms/stateful_group.hpp>
@@ -15,6 +16,15 @@ std::string payload_of(const StatefulDefinition& definition) {
     encode_spec(cell.coder, out);
   }
   return std::string(out.view());
+}
+
+StateSignature signature_of(const StatefulDefinition& definition) {
+  StateSignature signature{{"settings", "state and timers"}, {"key type", to_string(definition.key_coder)}};
+  for (const CellSpec& cell : definition.cells) {
+    signature[std::string(kCellAspect).append(cell.name)] =
+        std::string(cell.kind) + (cell.domain ? "" : " of " + to_string(cell.coder));
+  }
+  return signature;
 }
 
 void check(const AnyCollection& input, const StatefulDefinition& definition) {
@@ -38,6 +48,7 @@ std::unique_ptr<Stage> make_stage(const StageContext& context, const StatefulDef
   }
   return make_keyed_stage(context, {.read_keys = definition.read_keys,
                                     .make_group = [shared] { return make_stateful_group(shared); },
+                                    .signature = signature_of(definition),
                                     .expiry = [&windowing](const Window& window) { return windowing.expiry(window); },
                                     .teardown = [shared](size_t lane) { shared->runners[lane]->teardown(); }});
 }

@@ -34,6 +34,7 @@ struct Parameter<FiredTimer> {
 struct StatefulDefinition {
   ParDoDefinition par_do;
   KeyReader read_keys = nullptr;
+  CoderSpec key_coder;
   bool key_is_deterministic = true;
   std::vector<CellSpec> cells;
   std::function<std::unique_ptr<StateArray>()> make_states;
@@ -62,6 +63,7 @@ class StatefulDoFn final : public DoFnLifecycle<Fn, StatefulInstance> {
     return define_stateful_par_do(
         input, {.par_do = par_do_definition<StatefulDoFn>(fn),
                 .read_keys = &read_kv_keys<In>,
+                .key_coder = Coder<K>::spec(),
                 .key_is_deterministic = Coder<K>::deterministic,
                 .cells = cell_specs<State>(),
                 .make_states = [] { return std::unique_ptr<StateArray>(new TypedStateArray<State>); },

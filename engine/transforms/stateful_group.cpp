@@ -38,13 +38,17 @@ struct Table {
   Deadlines keys;
   /// Once it has expired: the ids below this are gone.
   uint32_t closed = 0;
+  ChangedKeys changed;
+  bool is_saved = false;
 
   /// After a key's State has changed.
   void settle(uint32_t id) {
     if (!index.contains(id)) return;
     const StateSummary summary = states->summary(id);
     keys.set(id, summary);
-    if (summary.is_empty) index.erase(id);
+    if (!summary.is_empty) return;
+    changed.forget(id, index.key(id));
+    index.erase(id);
   }
   bool is_sparse() const { return index.id_limit() > kFewIds && index.id_limit() > 8 * index.size(); }
 };
@@ -63,6 +67,7 @@ class StatefulGroup final : public KeyGroup {
         const Selection chunk{some.list + first, std::min(kRowsAtOnce, some.size - first)};
         table.index.insert(parcel.keys, chunk, ids.data());
         table.states->grow(table.index.id_limit());
+        table.changed.mark(ids.data(), chunk.size, table.index.id_limit());
         runner(turn).run_elements({&parcel.elements, chunk, ids.data(), table.states->at(0), &touched_}, window);
         settle_touched(table);
       }
@@ -83,39 +88,37 @@ class StatefulGroup final : public KeyGroup {
   bool empty() const override { return tables_.empty(); }
   bool is_sparse() const override { return sparse_ids_ > live_keys_; }
 
-  FrozenGroup freeze() const override {
-    auto out = std::make_shared<Encoder>();
-    out->varint(definition_.cells.size());
-    for (const CellSpec& cell : definition_.cells) out->sized(cell.name);
-    out->varint(tables_.size());
-    for (const auto& [window, table] : tables_) {
-      Coder<Window>::encode(window, *out);
-      out->varint(table.index.size());
-      for (uint32_t id = 0; id < table.index.id_limit(); ++id) {
-        if (!table.index.contains(id)) continue;
-        out->sized(table.index.key(id).bytes());
-        table.states->encode(id, *out);
-      }
+  // A scope is a window, and an entry what StateArray::encode() writes.
+  void save(EntryWriter& out) override {
+    for (const Window& window : std::exchange(dropped_, {})) {
+      out.enter_scope(window);
+      out.drop_scope();
     }
-    return [out](Encoder& to) { to.raw(out->view()); };
+    for (const uint32_t number : std::exchange(changed_numbers_, {})) {
+      Counted& counted = by_number_[number];
+      counted.has_changed = false;
+      if (counted.table != nullptr && !out.is_whole()) save(*counted.table, out);
+    }
+    if (!out.is_whole()) return;
+    for (auto& [window, table] : tables_) save(table, out);
   }
 
-  void restore(Decoder& in) override {
-    std::vector<size_t> cells;
-    for (uint64_t count = in.varint(); count > 0; --count) cells.push_back(cell_named(in.sized()));
-    for (uint64_t windows = in.varint(); windows > 0; --windows) {
-      Window window;
-      Coder<Window>::decode(in, window);
-      Table& table = table_of(window);
-      for (uint64_t keys = in.varint(); keys > 0; --keys) {
-        const Key key = Key::of(in.sized());
-        const uint32_t id = table.index.insert(key, key.hash());
-        table.states->grow(table.index.id_limit());
-        for (const size_t cell : cells) table.states->decode(id, cell, in);
-        table.settle(id);
+  void load(const EntryReader& in) override {
+    std::string last_scope;
+    Table* current = nullptr;
+    in.for_each([&](std::string_view scope, const Key& key, uint32_t hash, Decoder& value) {
+      if (current == nullptr || scope != last_scope) {
+        Decoder window(last_scope = scope);
+        current = &table_of(read_window(window));
+        current->is_saved = true;
       }
-      settle(table);
-    }
+      const uint32_t id = current->index.insert(key, hash);
+      current->states->grow(current->index.id_limit());
+      current->states->decode(id, value);
+      current->changed.mark_restored(id);
+      current->keys.set(id, current->states->summary(id));
+    });
+    for (auto& [window, table] : tables_) settle(table);
   }
 
  private:
@@ -124,15 +127,19 @@ class StatefulGroup final : public KeyGroup {
     Table* table = nullptr;
     size_t live_keys = 0;
     size_t sparse_ids = 0;
+    /// Whether the number is in changed_numbers_.
+    bool has_changed = false;
   };
 
   StatefulRunner& runner(const GroupTurn& turn) const { return *shared_->runners[turn.context.lane().index]; }
 
-  size_t cell_named(std::string_view name) const {
-    for (size_t i = 0; i < definition_.cells.size(); ++i) {
-      if (definition_.cells[i].name == name) return i;
-    }
-    throw DecodeError("the saved state has a cell \"" + std::string(name) + "\", which the DoFn's State lacks");
+  static void save(Table& table, EntryWriter& out) {
+    StateArray& states = *table.states;
+    out.enter_scope(table.window);
+    table.changed.save(
+        out, table.index, [&](uint32_t id, Encoder& value) { states.encode(id, value); },
+        [&](uint32_t id) { __builtin_prefetch(states.at(id)); });
+    table.is_saved = true;
   }
 
   Table& table_of(const Window& window) {
@@ -169,7 +176,10 @@ class StatefulGroup final : public KeyGroup {
     const size_t sparse_ids = table.is_sparse() && !table.index.empty() ? table.index.id_limit() : 0;
     live_keys_ += table.index.size() - std::exchange(counted.live_keys, table.index.size());
     sparse_ids_ += sparse_ids - std::exchange(counted.sparse_ids, sparse_ids);
+    if (!std::exchange(counted.has_changed, true)) changed_numbers_.push_back(table.number);
     if (table.index.empty()) {
+      if (table.is_saved) dropped_.push_back(table.window);
+      counted.table = nullptr;
       windows_.set(table.number, {});
       free_numbers_.push_back(table.number);
       tables_.erase(Window(table.window));
@@ -216,6 +226,7 @@ class StatefulGroup final : public KeyGroup {
   }
 
   void fire(Table& table, uint32_t id, TimeDomain domain, const GroupTurn& turn) {
+    table.changed.mark(id);
     auto [fired, timestamp] = table.states->take_timer(id, domain);
     const bool is_event = domain == TimeDomain::event_time;
     if (timestamp == Timestamp::max()) {
@@ -253,6 +264,9 @@ class StatefulGroup final : public KeyGroup {
   /// Over all tables: the keys, and the ids of the tables that are mostly unused.
   size_t live_keys_ = 0;
   size_t sparse_ids_ = 0;
+  /// Since the last save: the tables that have changed, and the saved ones that are gone.
+  std::vector<uint32_t> changed_numbers_;
+  std::vector<Window> dropped_;
 
   WindowSplitter splitter_;
   std::vector<uint32_t> touched_;

@@ -1,3 +1,4 @@
+#include <millrace/engine/state/entries.hpp>
 #include <millrace/engine/transforms/view_store.hpp>
 
 #include <algorithm>
@@ -7,6 +8,8 @@ namespace millrace::detail {
 namespace {
 
 constexpr size_t kRowsAtOnce = 1024;
+/// Pane indexes start again after a drain, and must still count as later.
+constexpr uint64_t kPanesPerDrain = uint64_t{1} << 40;
 
 bool fires_on_time(const Trigger& trigger) {
   const std::vector<Trigger>& children = trigger.children();
@@ -35,7 +38,8 @@ ViewStore::ViewStore(const StageContext& context, size_t input, Config config)
       windowing_(context.input_windowing(input)),
       fires_on_time_(fires_on_time(windowing_.trigger)),
       arrivals_by_lane_(context.lanes()),
-      empty_(config_.make_contents()) {}
+      empty_(config_.make_contents()),
+      is_checkpointed_(context.is_checkpointed()) {}
 
 void ViewStore::receive(NodeContext& context, const Batch& batch) {
   const Lane& lane = context.lane();
@@ -82,9 +86,14 @@ ViewContents& ViewStore::contents_of(const Window& window) {
 void ViewStore::add_elements(const ElementBuffer& elements) {
   for (size_t first = 0; first < elements.size(); first += kRowsAtOnce) {
     const Batch batch = elements.batch(first, std::min(kRowsAtOnce, elements.size() - first));
-    splitter_.split(batch.windows, Selection::all(batch.size),
-                    [&](const Window& window, Selection rows) { contents_of(window).add(batch, rows); });
+    if (is_checkpointed_) logs_[Window::global()].append(*config_.element_type, batch);
+    add(batch);
   }
+}
+
+void ViewStore::add(const Batch& batch) {
+  splitter_.split(batch.windows, Selection::all(batch.size),
+                  [&](const Window& window, Selection rows) { contents_of(window).add(batch, rows); });
 }
 
 void ViewStore::add_pane(const Window& window, const ViewPane& pane) {
@@ -96,14 +105,40 @@ void ViewStore::add_pane(const Window& window, const ViewPane& pane) {
   for (const ViewEntry& entry : pane.value) {
     Decoder in(entry.value.data);
     column->decode(panes.size(), in, arena);
-    panes.push_back({.index = entry.key});
+    panes.push_back({.index = entry.key + static_cast<int64_t>(drains_ * kPanesPerDrain)});
   }
-  contents_of(window).add({.slots = slots, .size = panes.size(), .panes = MetaColumn<PaneInfo>::of(panes.data())},
-                          Selection::all(panes.size()));
+  const Batch batch{
+      .slots = slots, .size = panes.size(), .windows = window, .panes = MetaColumn<PaneInfo>::of(panes.data())};
+  add(batch);
+  // A window that a drain cuts short opens again in the next run, whose elements must wait for it.
+  if (!is_checkpointed_ || (is_draining_ && window != Window::global())) return;
+  if (!config_.accumulates) logs_.erase(window);
+  logs_[window].append(*config_.element_type, batch);
 }
 
 void ViewStore::forget_before(Timestamp limit) {
-  while (!windows_.empty() && windows_.begin()->first.max_timestamp() < limit) windows_.erase(windows_.begin());
+  const auto forget_in = [&](auto& map) {
+    while (!map.empty() && map.begin()->first.max_timestamp() < limit) map.erase(map.begin());
+  };
+  forget_in(windows_);
+  if (!is_draining_) forget_in(logs_);
+}
+
+void ViewStore::save(SavedState& state) {
+  state.bytes.varint(drains_ + (is_draining_ ? 1 : 0));
+  state.bytes.varint(logs_.size());
+  for (auto& [window, log] : logs_) {
+    write_window(window, state.bytes);
+    log.save(state);
+  }
+}
+
+void ViewStore::restore(Decoder& in, std::span<const SegmentPtr>& segments, Timestamp watermark) {
+  watermark_ = watermark;
+  drains_ = in.varint();
+  for (uint64_t count = in.varint(); count > 0; --count) {
+    logs_[read_window(in)].restore(*config_.element_type, in, segments, [&](const Batch& batch) { add(batch); });
+  }
 }
 
 }  // namespace millrace::detail

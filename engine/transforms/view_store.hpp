@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/runtime/saved_elements.hpp>
 #include <millrace/engine/state/window_table.hpp>
 #include <millrace/engine/transforms/side_input.hpp>
 
@@ -37,6 +38,13 @@ class ViewStore {
   /// Frees the windows whose last instant is before `limit`.
   void forget_before(Timestamp limit);
 
+  /// From now on it keeps all that a later run would need, whose sources go on from where they end.
+  void drain() { is_draining_ = true; }
+  /// The number of drains so far and of logs, as varints, then each log after its window.
+  void save(SavedState& state);
+  void restore(Decoder& in, std::span<const SegmentPtr>& segments, Timestamp watermark);
+  CoderSpec element_coder() const { return config_.element_type->coder(); }
+
  private:
   struct Arrival {
     Ticket ticket;
@@ -45,6 +53,7 @@ class ViewStore {
 
   ViewContents& contents_of(const Window& window);
   void add_elements(const ElementBuffer& elements);
+  void add(const Batch& batch);
   void add_pane(const Window& window, const ViewPane& pane);
 
   Config config_;
@@ -57,6 +66,12 @@ class ViewStore {
   std::unique_ptr<const ViewContents> empty_;
   Timestamp watermark_ = Timestamp::min();
   WindowSplitter splitter_;
+
+  /// With checkpoints: all of a finite side input under the global window, or what each window of an endless one holds.
+  bool is_checkpointed_;
+  std::map<Window, ElementLog> logs_;
+  bool is_draining_ = false;
+  uint64_t drains_ = 0;
 };
 
 }  // namespace millrace::detail

@@ -127,7 +127,8 @@ TEST_CASE("state and timers agree with a plain reference") {
     reference.watermark = INT64_MAX;
     reference.fire();
 
-    mr::Pipeline p(ways[seed % ways.size()]);
+    const mr::PipelineOptions& way = ways[seed % ways.size()];
+    mr::Pipeline p(seed % 3 == 0 ? support::with_restarts(way) : way);
     const auto windows = mr::SlidingWindows::of(mr::Duration(reference.size)).every(mr::Duration(period));
     const auto [records, late] =
         p | stream |

@@ -49,6 +49,12 @@ auto in_read_order(const mr::PCollection<Pair>& pairs) {
   return collect(pairs | mr::Map([](const Pair& pair) { return Pair{0, pair.key}; }) | mr::GroupByKey());
 }
 
+std::vector<mr::PipelineOptions> ways() {
+  std::vector<mr::PipelineOptions> all = support::hard_ways();
+  all.push_back(support::with_restarts());
+  return all;
+}
+
 void idle(mr::TestStream<int64_t>& stream, int steps) {
   for (int i = 0; i < steps; ++i) stream.advance_processing_time(0ms);
 }
@@ -56,7 +62,7 @@ void idle(mr::TestStream<int64_t>& stream, int steps) {
 }  // namespace
 
 TEST_CASE("each kind of view, in ParDo, Map, Filter and FlatMap") {
-  for (const mr::PipelineOptions& options : support::hard_ways()) {
+  for (const mr::PipelineOptions& options : ways()) {
     mr::Pipeline p(options);
     const auto orders = p | mr::Create({"tea", "a name of more than fifteen bytes", "cake", "tea"});
     const auto price_list = p | mr::Create<Price>({{"tea", 3}, {"a name of more than fifteen bytes", 5}});
@@ -129,7 +135,7 @@ TEST_CASE("a struct is looked up by its described members") {
 }
 
 TEST_CASE("a side input is not ready: elements wait in order and hold the watermark, while other windows go on") {
-  for (const mr::PipelineOptions& options : support::hard_ways()) {
+  for (const mr::PipelineOptions& options : ways()) {
     mr::TestStream<int64_t> main;
     main.add_elements({{1, at(1)}, {11, at(11)}, {21, at(21)}}).add_element(2, at(2)).advance_watermark_to(at(100));
     idle(main, 20);

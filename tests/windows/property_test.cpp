@@ -1,3 +1,4 @@
+#include "support/collect.hpp"
 #include "windows/scenario.hpp"
 
 #include <doctest/doctest.h>
@@ -161,6 +162,7 @@ class Draw {
       if (one_in(3)) way.options.experiments.emplace_back(experiment);
     }
     if (one_in(2)) way.options.experiments.push_back("batch_size=" + std::to_string(between(1, 7)));
+    if (one_in(6)) way.options = support::with_restarts(way.options, static_cast<int>(between(1, 3)));
     return way;
   }
 
@@ -221,7 +223,9 @@ TEST_CASE("so do many keys, or many windows of one key, which take several steps
         .events = 10, .batch = 2000, .keys = seed % 2 == 0 ? 1 : 3000, .disorder = seed % 2 == 0 ? 4000 : 12};
     const mr::WindowingStrategy strategy = seed % 3 == 0 ? mr::WindowingStrategy{draw.sliding()} : draw.strategy();
     const Scenario drawn{strategy, draw.events(size)};
-    compare(seed, drawn, draw.way());
+    scenario::Way way = draw.way();
+    if (seed % 4 > 1) way.options = support::with_restarts();
+    compare(seed, drawn, way);
   }
 }
 
