@@ -1,30 +1,23 @@
 #include <millrace/connectors/filesystems/staged_file.hpp>
-#include <millrace/engine/files/local.hpp>
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <array>
 #include <utility>
 
 namespace millrace {
 
-StagedFile::StagedFile(FileSystem& files, const std::string& directory, std::string label)
-    : files_(files), label_(std::move(label)) {
-  std::array<uint64_t, 2> random{};
-  if (::getentropy(random.data(), sizeof random) != 0) throw_errno("write", label_);
-  path_ = fmt::format("{}.millrace-{:016x}{:016x}.tmp", directory, random[0], random[1]);
-}
+StagedFile::StagedFile(FileSystem& files, std::string path, std::string label)
+    : files_(files), path_(std::move(path)), label_(std::move(label)) {}
 
 StagedFile::~StagedFile() {
   try {
-    if (!path_.empty()) files_.remove(path_);
+    if (!is_kept_) files_.remove(path_);
   } catch (const IoError&) {  // NOLINT(bugprone-empty-catch): the failure that led here is the one to report.
   }
 }
 
 template <class Action>
-void StagedFile::with_file(Action action) {
+void StagedFile::with_file(Action action) const {
   try {
     action(*files_.append(path_));
   } catch (const IoError& error) {
@@ -34,25 +27,52 @@ void StagedFile::with_file(Action action) {
   }
 }
 
-void StagedFile::write(std::string_view bytes) {
-  with_file([&](OutputFile& file) { file.write(bytes); });
-  constexpr size_t kWorthSyncing = size_t{8} << 20;
-  unsynced_ += bytes.size();
-  if (unsynced_ >= kWorthSyncing) start_sync();
+void StagedFile::resume_at(uint64_t size) {
+  keep();
+  size_ = size;
+  const std::optional<FileInfo> info = files_.info(path_);
+  if (!info || info->size < size) {
+    throw IoError(
+        fmt::format("cannot go on writing {}: its first {} bytes were in {}, which is {}. Put that back, or "
+                    "start over with --reset",
+                    label_, size, path_, info ? "cut short" : "gone"));
+  }
+  if (info->size > size) files_.truncate(path_, size);
 }
 
-void StagedFile::start_sync() {
-  with_file([](OutputFile& file) { file.start_sync(); });
+void StagedFile::write(std::string_view bytes) {
+  with_file([&](OutputFile& file) { file.write(bytes); });
+  size_ += bytes.size();
+  constexpr size_t kWorthSyncing = size_t{8} << 20;
+  unsynced_ += bytes.size();
+  if (unsynced_ < kWorthSyncing) return;
+  start_sync();
   unsynced_ = 0;
 }
 
-void StagedFile::sync() {
+void StagedFile::check_is_whole() const {
+  if (const std::optional<FileInfo> info = files_.info(path_); !info || info->size != size_) {
+    throw IoError(fmt::format("cannot write {}: something else has removed or changed {}", label_, path_));
+  }
+}
+
+void StagedFile::start_sync() const {
+  with_file([](OutputFile& file) { file.start_sync(); });
+}
+
+void StagedFile::sync() const {
   with_file([](OutputFile& file) { file.sync(); });
 }
 
 void StagedFile::publish(const std::string& path) {
   files_.rename(path_, path);
-  path_.clear();
+  keep();
+}
+
+bool StagedFile::publish_if_free(const std::string& path) {
+  if (!files_.rename_if_free(path_, path)) return false;
+  keep();
+  return true;
 }
 
 }  // namespace millrace

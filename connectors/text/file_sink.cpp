@@ -1,7 +1,7 @@
+#include <millrace/connectors/filesystems/staging_area.hpp>
 #include <millrace/connectors/text/file_sink.hpp>
 #include <millrace/connectors/text/shard_names.hpp>
 #include <millrace/connectors/text/sink_stages.hpp>
-#include <millrace/engine/runtime/sink.hpp>
 
 #include <fmt/core.h>
 
@@ -16,7 +16,7 @@ bool names_stream(const std::string& prefix, FileSystem& files) {
   return info && info->kind == FileInfo::Kind::stream;
 }
 
-void check_names(const GraphBuilder& builder, const std::string& prefix, const FileWriteOptions& options) {
+void check_settings(const GraphBuilder& builder, const std::string& prefix, const FileWriteOptions& options) {
   if (prefix.empty()) builder.refuse("the output's name is empty");
   if ((prefix + options.suffix).find('\0') != std::string::npos) builder.refuse("the output's name has a NUL in it");
   if (options.suffix.find('/') != std::string::npos) builder.refuse("a suffix cannot have a slash in it");
@@ -24,6 +24,9 @@ void check_names(const GraphBuilder& builder, const std::string& prefix, const F
     builder.refuse(fmt::format("the number of shards is {}, and must be from 1 to {}", options.shards, kMaxShards));
   }
   if (options.shards > 1 && !options.numbers_shards) builder.refuse("without_sharding() allows only one shard");
+  if (options.roll_size == uint64_t{0}) builder.refuse("the roll size must be above 0");
+  if (options.roll_interval && *options.roll_interval <= Duration(0))
+    builder.refuse("the roll interval must be above 0");
 }
 
 void check_windows(const AnyCollection& input, const FileWriteOptions& options) {
@@ -32,12 +35,10 @@ void check_windows(const AnyCollection& input, const FileWriteOptions& options) 
   if (options.is_windowed && windowing.needs_merging()) {
     builder.refuse("these windows merge only at a grouping, so group or combine before a windowed write");
   }
-  if (input.is_bounded()) return;
-  if (!options.is_windowed) {
-    builder.refuse(
-        "a file of endless input would never be complete: apply windows and with_windowed_writes(), or "
-        "write to \"-\"");
+  if (options.is_windowed && (options.roll_size || options.roll_interval)) {
+    builder.refuse("a windowed write does not roll: a window's file is complete when the window closes");
   }
+  if (input.is_bounded() || !options.is_windowed) return;
   if (const auto why = windowing.why_not_groupable(false)) builder.refuse(*why);
 }
 
@@ -46,12 +47,11 @@ void check_windows(const AnyCollection& input, const FileWriteOptions& options) 
 void write_files(const AnyCollection& input, const std::string& prefix, const FileWriteOptions& options,
                  RecordFormat format) {
   GraphBuilder& builder = input.builder();
-  check_names(builder, prefix, options);
+  check_settings(builder, prefix, options);
   const bool is_stream = names_stream(prefix, *options.files);
 
-  FileWriteOptions one_shard = options;
-  one_shard.shards = 1;
-  const std::string target = fmt::format("write {}\n", ShardNames(prefix, one_shard).path(Window::global(), {}, 0));
+  const ShardNames names(prefix, options, input.is_bounded() || is_stream);
+  const std::string target = fmt::format("write {}\n", names.identity());
   if (!is_stream) {
     check_windows(input, options);
     for (const TransformNode& other : builder.graph().transforms) {
@@ -61,12 +61,18 @@ void write_files(const AnyCollection& input, const std::string& prefix, const Fi
   }
 
   std::string payload =
-      fmt::format("{}{} shards={} header={}", target, format.description, options.shards, format.header);
+      fmt::format("sink {}{} shards={} header={}", target, format.description, options.shards, format.header);
   const auto make_stage = [make = is_stream ? make_stream_sink : make_shard_sink,
                            plan = WritePlan{prefix, options, std::move(format), input.is_bounded()}](
                               const StageContext& context) { return make(context, plan); };
-  const WindowUse windows = options.is_windowed && !is_stream ? WindowUse::needs : WindowUse::ignores;
-  define_sink(input, std::move(payload), make_stage, windows);
+  Implementation implementation{.make_stage = make_stage,
+                                .windows = options.is_windowed && !is_stream ? WindowUse::needs : WindowUse::ignores,
+                                .is_durable_sink = !is_stream && !input.is_bounded()};
+  if (!is_stream) {
+    implementation.output_prefixes = names.prefixes();
+    implementation.output_prefixes.push_back(names.directory() + std::string(kStagedPrefix));
+  }
+  builder.define({.payload = std::move(payload), .inputs = {input.id()}, .implementation = std::move(implementation)});
 }
 
 }  // namespace millrace

@@ -29,6 +29,8 @@ struct FileWriteOptions {
   /// Without it, the one that the file's name ends in.
   std::optional<Compression> compression;
   bool is_windowed = false;
+  std::optional<uint64_t> roll_size;
+  std::optional<Duration> roll_interval;
   std::shared_ptr<FileSystem> files = local_file_system();
 };
 
@@ -45,6 +47,12 @@ class FileWriteSettings {
   }
   /// Each window gets files of its own.
   Transform with_windowed_writes(bool enabled = true) const { return with(&FileWriteOptions::is_windowed, enabled); }
+  /// Of endless input without windows: a file is complete once it has this many bytes before compression (128 MiB), or
+  /// this long after its first record (a minute).
+  Transform with_roll_size(uint64_t bytes) const { return with(&FileWriteOptions::roll_size, std::optional(bytes)); }
+  Transform with_roll_interval(Duration age) const {
+    return with(&FileWriteOptions::roll_interval, std::optional(age));
+  }
   Transform with_file_system(std::shared_ptr<FileSystem> files) const {
     return with(&FileWriteOptions::files, std::move(files));
   }

@@ -143,8 +143,8 @@ void RecordInbox::take(FunctionRef<void(const Run&)> visit) {
   for (const Entry& entry : entries) {
     for (size_t at = entry.begin; at < entry.end;) {
       const std::string_view bytes = entry.lane->read(at, entry.end, buffer);
-      visit({entry.window, entry.shard, entry.is_early, bytes});
       at += bytes.size();
+      visit({entry.window, entry.shard, entry.is_early, bytes, at == entry.end});
     }
   }
   for (PerLane& lane : lanes_) lane.clear();

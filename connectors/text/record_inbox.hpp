@@ -22,12 +22,13 @@ class RecordInbox {
     std::optional<WindowingStrategy> expiring;
   };
 
-  /// The next bytes of one window and shard. A record may go on in the run that follows.
+  /// The next bytes of one window and shard. Unless it ends a record, the run that follows goes on with it.
   struct Run {
     Window window;
     size_t shard;
     bool is_early;
     std::string_view bytes;
+    bool ends_record;
   };
 
   RecordInbox(RecordFormat format, Options options, size_t lanes);

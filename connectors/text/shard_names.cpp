@@ -21,13 +21,16 @@ bool strip_digits(std::string_view& text, size_t fewest, size_t most) {
 
 }  // namespace
 
-ShardNames::ShardNames(std::string prefix, const FileWriteOptions& options)
+ShardNames::ShardNames(std::string prefix, const FileWriteOptions& options, bool is_bounded)
     : prefix_(std::move(prefix)),
       suffix_(options.suffix),
       shards_(options.shards),
       numbers_shards_(options.numbers_shards),
-      is_windowed_(options.is_windowed) {
-  const Compression named = compression_named_by(numbers_shards_ || is_windowed_ ? suffix_ : prefix_ + suffix_);
+      is_windowed_(options.is_windowed),
+      is_rolling_(!is_bounded && !is_windowed_) {
+  if (is_rolling_) prefix_ += prefix_.ends_with('/') ? "at-" : "-at-";
+  const Compression named =
+      compression_named_by(numbers_shards_ || is_windowed_ || is_rolling_ ? suffix_ : prefix_ + suffix_);
   compression_ = options.compression.value_or(named);
   if (compression_ != named) suffix_ += suffix_of(compression_);
 }
@@ -37,9 +40,38 @@ std::string ShardNames::path(const Window& window, const PaneInfo& pane, size_t 
   if (is_windowed_) {
     path += fmt::format("-pane-{}{}{}", pane.index, pane.timing == PaneInfo::Timing::late ? "-late" : "",
                         pane.is_last ? "-last" : "");
+  } else if (is_rolling_) {
+    std::string time = to_string(Timestamp::from_millis(pane.index));
+    std::erase_if(time, [](char c) { return c == ':' || c == '-'; });
+    path += time;
   }
-  if (numbers_shards_) path += fmt::format("-{:05}-of-{:05}", shard, shards_);
-  return path + suffix_;
+  return path + ending(shard);
+}
+
+std::string ShardNames::label(const Window& window, size_t shard) const {
+  return is_rolling_ ? prefix_ + "*" + ending(shard) : path(window, PaneInfo::only(), shard);
+}
+
+std::string ShardNames::identity() const {
+  ShardNames one_shard = *this;
+  one_shard.shards_ = 1;
+  return one_shard.label(Window::global(), 0);
+}
+
+std::vector<std::string> ShardNames::prefixes() const {
+  if (is_rolling_) return {prefix_};
+  std::vector<std::string> prefixes;
+  if (is_windowed_) {
+    prefixes.push_back(stem(Window::global()));
+    for (const char first_of_year : std::string_view("0123456789")) prefixes.push_back(prefix_ + first_of_year);
+  } else {
+    for (size_t shard = 0; shard < shards_; ++shard) prefixes.push_back(label(Window::global(), shard));
+  }
+  return prefixes;
+}
+
+std::string ShardNames::ending(size_t shard) const {
+  return numbers_shards_ ? fmt::format("-{:05}-of-{:05}{}", shard, shards_, suffix_) : suffix_;
 }
 
 std::string ShardNames::stem(const Window& window) const {

@@ -1,183 +1,215 @@
-#include <millrace/connectors/filesystems/staged_file.hpp>
-#include <millrace/connectors/text/block_writer.hpp>
 #include <millrace/connectors/text/record_inbox.hpp>
-#include <millrace/connectors/text/shard_names.hpp>
-#include <millrace/connectors/text/sink_stages.hpp>
-
-#include <fmt/core.h>
+#include <millrace/connectors/text/shard_files.hpp>
 
 #include <algorithm>
-#include <climits>
 #include <map>
-#include <set>
 #include <utility>
 
 namespace millrace {
 namespace {
 
-struct Shard final : BlockWriter::Target {
-  Shard(FileSystem& files, const std::string& directory, std::string label)
-      : file(files, directory, std::move(label)) {}
-
-  void write(std::string_view bytes) override { file.write(bytes); }
-
-  StagedFile file;
-};
-
-/// The files of a window's next pane.
-struct Pane {
-  std::map<size_t, Shard> shards;
-  int64_t index = 0;
-  bool has_early_elements = false;
-};
-
-class ShardSink final : public Stage {
+/// Takes records into files. The kinds of sink below differ in when they seal them.
+class ShardSink : public Stage {
  public:
-  ShardSink(const StageContext& context, const WritePlan& plan)
-      : options_(plan.options),
-        files_(*options_.files),
-        is_bounded_(plan.is_bounded),
-        windowing_(context.input_windowing()),
-        names_(plan.prefix, options_),
-        inbox_(plan.format,
-               {.filing = options_.is_windowed ? RecordInbox::Filing::by_window : RecordInbox::Filing::none,
-                .shards = options_.shards,
-                .expiring = is_bounded_ ? std::nullopt : std::optional(windowing_)},
-               context.lanes()),
-        writer_(names_.compression(), context.lanes()) {}
+  ShardSink(const StageContext& context, const WritePlan& plan, RecordInbox::Options filing)
+      : names_(plan.prefix, plan.options, plan.is_bounded),
+        inbox_(plan.format, std::move(filing), context.lanes()),
+        files_(context, plan, names_) {}
 
   std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t /*input*/) override {
     return inbox_.make_inlet(context);
   }
+  void start() override { files_.start(); }
 
-  void start() override {
-    files_.create_directory(names_.directory());
-    const Window any_window{Timestamp(), Timestamp()};
-    for (size_t shard = 0; shard < options_.shards; ++shard) check_place(names_.path(any_window, {}, shard));
-    StagedFile(files_, names_.directory(), label(Window::global(), 0)).write("");
-  }
+ protected:
+  RecordInbox& inbox() { return inbox_; }
+  ShardFiles& files() { return files_; }
+
+ private:
+  ShardNames names_;
+  RecordInbox inbox_;
+  ShardFiles files_;
+};
+
+/// Seals everything when the job ends. It saves only its files.
+class FiniteSink final : public ShardSink {
+ public:
+  FiniteSink(const StageContext& context, const WritePlan& plan)
+      : ShardSink(context, plan,
+                  {.filing = plan.options.is_windowed ? RecordInbox::Filing::by_window : RecordInbox::Filing::none,
+                   .shards = plan.options.shards}),
+        certain_shards_(plan.options.is_windowed ? 0 : plan.options.shards) {}
 
   void run(Step& step) override {
-    bool has_news = step.watermark() > watermark_;
-    inbox_.take([&](const RecordInbox::Run& run) {
-      writer_.add(shard_of(run.window, run.shard, step), run.bytes, step);
-      panes_[run.window].has_early_elements |= run.is_early;
-      has_news |= run.is_early || watermark_ > run.window.max_timestamp();
-    });
-    if (!is_bounded_ && has_news) publish_complete_panes(step);
-    watermark_ = step.watermark();
-    if (!is_bounded_ || watermark_ < Timestamp::max()) return;
-    for (size_t shard = 0; !options_.is_windowed && shard < options_.shards; ++shard) {
-      shard_of(Window::global(), shard, step);
-    }
-    writer_.flush(step);
+    inbox().take([&](const RecordInbox::Run& run) { files().add({run.window}, run.shard, run.bytes, step); });
+    if (step.watermark() < Timestamp::max()) return;
+    for (size_t shard = 0; shard < certain_shards_; ++shard) files().add({}, shard, "", step);
+    files().flush(step);
   }
 
   void prepare() override {
-    for (auto& [window, pane] : panes_) {
-      for (auto& [number, shard] : pane.shards) {
-        check_place(names_.path(window, PaneInfo::only(), number));
-        shard.file.start_sync();
-      }
-    }
-    for (auto& [window, pane] : panes_) {
-      for (auto& [number, shard] : pane.shards) shard.file.sync();
-    }
-    if (is_bounded_) find_stale_shards();
+    files().seal_all();
+    files().prepare();
   }
+  void commit() override { files().commit(); }
 
-  void commit() override {
-    if (panes_.empty()) return;
-    for (auto& [window, pane] : panes_) publish(window, PaneInfo::only(), pane);
-    for (const std::string& path : stale_) files_.remove(path);
-    files_.sync_directory(names_.directory());
+  void save(Step& step, SavedState& state) override { files().save(step, state); }
+  void restore(Step& /*step*/, const SavedState& state) override {
+    Decoder in(state.bytes.view());
+    files().restore(in);
   }
-
-  void abort() noexcept override { panes_.clear(); }
 
  private:
-  std::string label(const Window& window, size_t shard) const { return names_.path(window, PaneInfo::only(), shard); }
+  /// These exist even if they are empty.
+  size_t certain_shards_;
+};
 
-  /// Finds out early what would make a rename fail, or do harm.
-  void check_place(const std::string& path) const {
-    if (path.size() - names_.directory().size() > NAME_MAX) {
-      throw IoError(fmt::format("cannot write {}: its name is too long", path));
+/// Seals the files of endless input by size and by age. While it has files, it saves when the open ones are due in
+/// milliseconds and the size of the largest as varints, then the files.
+class RollingSink final : public ShardSink {
+ public:
+  RollingSink(const StageContext& context, const WritePlan& plan)
+      : ShardSink(context, plan, {.shards = plan.options.shards}),
+        context_(context),
+        max_size_(plan.options.roll_size.value_or(kDefaultSize)),
+        max_age_(plan.options.roll_interval.value_or(kDefaultAge)),
+        sizes_(plan.options.shards) {}
+
+  void run(Step& step) override {
+    inbox().take([&](const RecordInbox::Run& run) {
+      if (due_ == Timestamp::max()) due_ = step.now() + max_age_;
+      files().add({}, run.shard, run.bytes, step);
+      sizes_[run.shard] += run.bytes.size();
+      if (sizes_[run.shard] >= max_size_ && run.ends_record) roll(step);
+    });
+    if (step.now() >= due_ || step.watermark() == Timestamp::max() || step.is_last_checkpoint()) roll(step);
+  }
+
+  Agenda agenda() const override { return {.processing_time = due_ == Timestamp::max() ? due_ : due_ - Duration(1)}; }
+
+  void save(Step& step, SavedState& state) override {
+    if (files().is_empty()) return;
+    state.bytes.varint(static_cast<uint64_t>(due_.millis()));
+    state.bytes.varint(*std::max_element(sizes_.begin(), sizes_.end()));
+    files().save(step, state);
+  }
+
+  void restore(Step& step, const SavedState& state) override {
+    if (state.bytes.size() == 0) return;
+    Decoder in(state.bytes.view());
+    const Timestamp due = Timestamp::from_millis(static_cast<int64_t>(in.varint()));
+    sizes_.assign(sizes_.size(), in.varint());
+    files().restore(in);
+    // The interval may have been shortened since.
+    if (files().is_open({})) due_ = std::min(due, step.now() + max_age_);
+  }
+
+ private:
+  static constexpr uint64_t kDefaultSize = uint64_t{128} << 20;
+  static constexpr Duration kDefaultAge = std::chrono::minutes(1);
+
+  void roll(Step& step) {
+    if (!files().is_open({})) return;
+    const PaneInfo pane{.timing = PaneInfo::Timing::on_time, .index = std::max(step.now().millis(), last_index_ + 1)};
+    last_index_ = files().seal({}, pane, step);
+    std::fill(sizes_.begin(), sizes_.end(), 0);
+    due_ = Timestamp::max();
+    context_.on_lane(0).request_checkpoint();
+  }
+
+  StageContext context_;
+  uint64_t max_size_;
+  Duration max_age_;
+  /// Of the records in each open shard, before compression.
+  std::vector<uint64_t> sizes_;
+  Timestamp due_ = Timestamp::max();
+  int64_t last_index_ = -1;
+};
+
+/// Seals a window of endless input when the watermark passes it, and its early and late results at each checkpoint.
+/// While it has any windows, it saves their count, each with the index of its next pane as a varint, then the files.
+class WindowedSink final : public ShardSink {
+ public:
+  WindowedSink(const StageContext& context, const WritePlan& plan)
+      : ShardSink(context, plan,
+                  {.filing = RecordInbox::Filing::by_window,
+                   .shards = plan.options.shards,
+                   .expiring = context.input_windowing()}),
+        windowing_(context.input_windowing()) {}
+
+  void run(Step& step) override {
+    inbox().take([&](const RecordInbox::Run& run) {
+      files().add({run.window, run.is_early}, run.shard, run.bytes, step);
+      next_panes_.try_emplace(run.window, 0);
+    });
+    if (step.watermark() > watermark_) close_windows(step);
+    watermark_ = step.watermark();
+  }
+
+  void save(Step& step, SavedState& state) override {
+    for (auto& [window, index] : next_panes_) {
+      seal_early(window, index, step);
+      if (watermark_ > window.max_timestamp()) seal({window}, {.timing = late, .is_last = false}, index, step);
     }
-    if (const auto info = files_.info(path); info && info->kind != FileInfo::Kind::regular) {
-      throw IoError(fmt::format("cannot write {}: it is a {}", path,
-                                info->kind == FileInfo::Kind::directory ? "directory" : "pipe or a device"));
+    if (next_panes_.empty() && files().is_empty()) return;
+    state.bytes.varint(next_panes_.size());
+    for (const auto& [window, index] : next_panes_) {
+      save_window(window, state.bytes);
+      state.bytes.varint(static_cast<uint64_t>(index));
     }
+    files().save(step, state);
   }
 
-  Shard& shard_of(const Window& window, size_t number, Step& step) {
-    std::map<size_t, Shard>& shards = panes_[window].shards;
-    if (const auto found = shards.find(number); found != shards.end()) return found->second;
-    Shard& shard = shards.try_emplace(number, files_, names_.directory(), label(window, number)).first->second;
-    writer_.add(shard, inbox_.header(), step);
-    return shard;
+  void restore(Step& step, const SavedState& state) override {
+    watermark_ = step.watermark();
+    if (state.bytes.size() == 0) return;
+    Decoder in(state.bytes.view());
+    for (uint64_t left = in.varint(); left > 0; --left) {
+      const Window window = restore_window(in);
+      next_panes_[window] = static_cast<int64_t>(in.varint());
+    }
+    files().restore(in);
   }
 
-  void publish(const Window& window, const PaneInfo& info, Pane& pane) {
-    for (auto& [number, shard] : pane.shards) shard.file.publish(names_.path(window, info, number));
-    pane = {.index = info.index + 1};
-  }
+ private:
+  using enum PaneInfo::Timing;
 
-  /// Elements of early and late panes are put in place at once; the others when the watermark passes their window.
-  void publish_complete_panes(Step& step) {
-    using enum PaneInfo::Timing;
+  void close_windows(Step& step) {
     const Timestamp watermark = step.watermark();
-    bool has_published = false;
-    for (auto& [window, pane] : panes_) {
-      const bool has_ended = watermark > window.max_timestamp();
-      if (pane.shards.empty() || !(has_ended || pane.has_early_elements)) continue;
-      PaneInfo info{.timing = watermark_ > window.max_timestamp() ? late : (has_ended ? on_time : early),
-                    .is_last = watermark > windowing_.expiry(window),
-                    .index = pane.index};
-      // An earlier run's files may hold records that this run will never see.
-      const auto is_taken = [&, of = window](const auto& shard) {
-        return files_.info(names_.path(of, info, shard.first)).has_value();
-      };
-      while (std::any_of(pane.shards.begin(), pane.shards.end(), is_taken)) ++info.index;
-      if (!std::exchange(has_published, true)) writer_.flush(step);
-      for (auto& [number, shard] : pane.shards) shard.file.sync();
-      publish(window, info, pane);
-    }
-    if (has_published) files_.sync_directory(names_.directory());
-    std::erase_if(panes_, [&](const auto& entry) { return watermark > windowing_.expiry(entry.first); });
-  }
-
-  /// The files that an earlier run wrote for these windows and that this one does not replace.
-  void find_stale_shards() {
-    std::set<std::string, std::less<>> stems;
-    std::set<std::string, std::less<>> written;
-    for (const auto& [window, pane] : panes_) {
-      stems.insert(names_.stem(window));
-      for (const auto& [number, shard] : pane.shards) written.insert(names_.path(window, PaneInfo::only(), number));
-    }
-    for (const DirectoryEntry& entry : files_.list(names_.directory())) {
-      const std::string path = names_.directory() + entry.name;
-      const std::optional<std::string_view> stem = names_.stem_of(path);
-      if (stem && stems.contains(*stem) && !written.contains(path) && !entry.is_directory) stale_.push_back(path);
+    for (auto at = next_panes_.begin(); at != next_panes_.end() && watermark > at->first.max_timestamp();) {
+      auto& [window, index] = *at;
+      const bool is_on_time = watermark_ <= window.max_timestamp();
+      const bool has_expired = watermark > windowing_.expiry(window);
+      if (is_on_time || has_expired) {
+        seal_early(window, index, step);
+        seal({window}, {.timing = is_on_time ? on_time : late, .is_last = is_on_time && has_expired}, index, step);
+      }
+      at = has_expired ? next_panes_.erase(at) : std::next(at);
     }
   }
 
-  FileWriteOptions options_;
-  FileSystem& files_;
-  bool is_bounded_;
+  void seal_early(const Window& window, int64_t& index, Step& step) {
+    seal({window, true}, {.timing = early, .is_last = false}, index, step);
+  }
+
+  void seal(const ShardFiles::Group& group, PaneInfo pane, int64_t& index, Step& step) {
+    pane.index = index;
+    if (files().is_open(group)) index = files().seal(group, pane, step) + 1;
+  }
+
   WindowingStrategy windowing_;
-  ShardNames names_;
-  RecordInbox inbox_;
-  BlockWriter writer_;
-  std::map<Window, Pane> panes_;
+  /// The windows that have had records and have not expired.
+  std::map<Window, int64_t> next_panes_;
   /// As the last step left it.
   Timestamp watermark_ = Timestamp::min();
-  std::vector<std::string> stale_;
 };
 
 }  // namespace
 
 std::unique_ptr<Stage> make_shard_sink(const StageContext& context, const WritePlan& plan) {
-  return std::make_unique<ShardSink>(context, plan);
+  if (plan.is_bounded) return std::make_unique<FiniteSink>(context, plan);
+  if (plan.options.is_windowed) return std::make_unique<WindowedSink>(context, plan);
+  return std::make_unique<RollingSink>(context, plan);
 }
 
 }  // namespace millrace

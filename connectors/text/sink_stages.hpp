@@ -14,7 +14,7 @@ struct WritePlan {
   bool is_bounded;
 };
 
-/// Writes under hidden names, and renames: when the job commits, or on endless input as each pane is complete.
+/// Writes under hidden names, and renames: when the job ends, or on endless input with each checkpoint.
 std::unique_ptr<Stage> make_shard_sink(const StageContext& context, const WritePlan& plan);
 
 /// Writes each step's records at once to standard output, a pipe or a device.

@@ -71,10 +71,15 @@ def test_a_failure_is_one_line():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_drains_an_endless_job(number):
+def test_a_signal_stops_an_endless_job_and_sigusr1_drains_it(number):
     with started(["a", "a", "b"], "--follow") as job:
         await_log(job, "saw b")
         job.send_signal(number)
+        assert job.wait() == 0
+    assert not written()
+    with started(["a", "a", "b"], "--follow") as job:
+        await_log(job, "resuming")
+        job.send_signal(signal.SIGUSR1)
         assert job.wait() == 0
     assert written() == ["a: 2", "b: 1"]
 
@@ -94,8 +99,10 @@ def test_a_signal_cancels_a_finite_job(number):
 def test_a_second_signal_cancels_and_a_third_kills(third):
     with started(["a", "wait at the end"], "--follow") as job:
         await_log(job, "saw wait")
-        job.send_signal(signal.SIGINT)
+        job.send_signal(signal.SIGUSR1)
         await_log(job, "waiting at the end")
+        job.send_signal(signal.SIGINT)
+        await_log(job, "stopping")
         job.send_signal(signal.SIGTERM)
         await_log(job, "cancelling")
         if third:

@@ -150,7 +150,7 @@ TEST_CASE("a job that does not finish leaves earlier output as it was") {
     lines | write;
     const auto seen = collect(p | TextIO::read(dir / "out/o" + kOnlyShard).follow());
     const mr::PipelineResult job = p.run();
-    await([&] { return !seen.values().empty() && mr::local_file_system()->list(dir / "out").size() == 3; });
+    await([&] { return !seen.values().empty() && mr::local_file_system()->list(dir / "out").size() == 4; });
     job.cancel();
     CHECK(job.wait_until_finish() == mr::JobState::cancelled);
   }
@@ -211,7 +211,10 @@ TEST_CASE("writes that could not work are refused when the graph is built") {
   const auto endless = p | TextIO::read("log").follow();
   const auto finite = p | TextIO::read("log");
   const auto out = TextIO::write("out");
-  CHECK_THROWS_WITH_AS(endless | out, Contains("with_windowed_writes()"), mr::GraphError);
+  CHECK_THROWS_WITH_AS(endless | out.with_roll_size(0), Contains("roll size"), mr::GraphError);
+  CHECK_THROWS_WITH_AS(endless | out.with_roll_interval(0s), Contains("roll interval"), mr::GraphError);
+  CHECK_THROWS_WITH_AS(finite | out.with_windowed_writes().with_roll_size(1), Contains("does not roll"),
+                       mr::GraphError);
   CHECK_THROWS_WITH_AS(endless | out.with_windowed_writes(), Contains("global window"), mr::GraphError);
   CHECK_THROWS_WITH_AS(finite | mr::WindowInto(mr::Sessions::with_gap(1s)) | out.with_windowed_writes(),
                        Contains("merge"), mr::GraphError);
@@ -243,7 +246,7 @@ TEST_CASE("on endless input a window's file appears when the window closes, and 
   const support::TempDir out;
   write_file(dir / "log", "1\n2\n11\n");
   write_file(out / (kSecond + "-pane-0-last" + kOnlyShard), "earlier run");
-  mr::Pipeline p({.log_level = mr::LogLevel::off});
+  mr::Pipeline p({.checkpoint_dir = dir / "job", .log_level = mr::LogLevel::off});
   const auto [done, late] = in_ten_second_windows(p | TextIO::read(dir / "log").follow()) |
                             mr::with_dead_letters(TextIO::write(out / "w").with_windowed_writes());
   const auto rejects = collect(late);
@@ -267,7 +270,8 @@ TEST_CASE("early, on-time and late results each get a file") {
   const auto trigger = mr::AfterWatermark::past_end_of_window()
                            .with_early_firings(mr::AfterPane::element_count_at_least(2))
                            .with_late_firings(mr::AfterPane::element_count_at_least(1));
-  mr::Pipeline p;
+  const support::TempDir job;
+  mr::Pipeline p({.checkpoint_dir = job / "job", .log_level = mr::LogLevel::off});
   p | stream |
       mr::WindowInto(mr::FixedWindows::of(10s))
           .triggering(trigger)

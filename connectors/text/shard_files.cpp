@@ -1,0 +1,234 @@
+#include <millrace/connectors/text/shard_files.hpp>
+#include <millrace/engine/options/pipeline_options.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <climits>
+#include <set>
+#include <utility>
+
+// What is saved is three lists, each after its length. Numbers are varints and paths are sized.
+//   open files    path, window, whether early, shard, length
+//   sealed files  path, window, the pane's timing (0 early, 1 on time, 2 late), whether last, index, shard
+//   stale files   path
+// A window is its start and its end in milliseconds, each 8 bytes big-endian.
+
+namespace millrace {
+
+void save_window(const Window& window, Encoder& out) {
+  for (const Timestamp time : {window.start, window.end}) out.big_endian64(static_cast<uint64_t>(time.millis()));
+}
+
+Window restore_window(Decoder& in) {
+  const auto time = [&] { return Timestamp::from_millis(static_cast<int64_t>(in.big_endian64())); };
+  return {.start = time(), .end = time()};
+}
+
+ShardFiles::ShardFiles(const StageContext& context, const WritePlan& plan, const ShardNames& names)
+    : context_(context),
+      files_(plan.options.files),
+      names_(names),
+      shards_(plan.options.shards),
+      is_bounded_(plan.is_bounded),
+      header_(plan.format.header),
+      area_(*files_, names.identity()),
+      writer_(names.compression(), context.lanes()) {}
+
+void ShardFiles::start() {
+  files_->create_directory(names_.directory());
+  const Window any_window{Timestamp(), Timestamp()};
+  for (size_t shard = 0; shard < shards_; ++shard) check_place(names_.path(any_window, {}, shard));
+  if (context_.is_checkpointed()) {
+    std::set<std::string> in_use;
+    for (const auto& [group, shards] : open_) {
+      for (const auto& [number, shard] : shards) in_use.insert(shard.file->path());
+    }
+    const PipelineOptions& options = context_.options();
+    area_.claim_for_job(*(options.file_system ? options.file_system : local_file_system()), job_directory(options),
+                        in_use);
+  } else {
+    area_.claim_for_run();
+  }
+  make_file(area_.new_path(), Window::global(), 0)->write("");
+}
+
+ShardFiles::File ShardFiles::make_file(std::string path, const Window& window, size_t shard) const {
+  return std::make_shared<StagedFile>(*files_, std::move(path), names_.label(window, shard));
+}
+
+/// Finds out early what would make a rename fail, or do harm.
+void ShardFiles::check_place(const std::string& path) const {
+  if (path.size() - names_.directory().size() > NAME_MAX) {
+    throw IoError(fmt::format("cannot write {}: its name is too long", path));
+  }
+  if (const auto info = files_->info(path); info && info->kind != FileInfo::Kind::regular) {
+    throw IoError(fmt::format("cannot write {}: it is a {}", path,
+                              info->kind == FileInfo::Kind::directory ? "directory" : "pipe or a device"));
+  }
+}
+
+void ShardFiles::add(const Group& group, size_t shard, std::string_view bytes, Step& step) {
+  Shard& target = open_[group][shard];
+  if (!target.file) {
+    target.file = make_file(area_.new_path(), group.window, shard);
+    writer_.add(target, header_, step);
+  }
+  if (!bytes.empty()) writer_.add(target, bytes, step);
+}
+
+int64_t ShardFiles::seal(const Group& group, PaneInfo pane, Step& step) {
+  flush(step);
+  const std::map<size_t, Shard>& shards = open_.at(group);
+  // An earlier run's files may hold records that this run will never see.
+  const auto is_taken = [&](const auto& shard) {
+    return files_->info(names_.path(group.window, pane, shard.first)).has_value();
+  };
+  while (std::any_of(shards.begin(), shards.end(), is_taken)) ++pane.index;
+  for (const auto& [number, shard] : shards) {
+    check_place(names_.path(group.window, pane, number));
+    sealed_.push_back({shard.file, group.window, pane, number});
+  }
+  open_.erase(group);
+  return pane.index;
+}
+
+void ShardFiles::seal_all() {
+  for (const auto& [group, shards] : open_) {
+    for (const auto& [number, shard] : shards) {
+      check_place(names_.path(group.window, PaneInfo::only(), number));
+      sealed_.push_back({shard.file, group.window, PaneInfo::only(), number});
+    }
+  }
+  open_.clear();
+  find_stale_shards();
+}
+
+/// The files that an earlier run wrote for these windows and that this one does not replace.
+void ShardFiles::find_stale_shards() {
+  std::set<std::string, std::less<>> stems;
+  std::set<std::string, std::less<>> written;
+  for (const Sealed& sealed : sealed_) {
+    stems.insert(names_.stem(sealed.window));
+    written.insert(names_.path(sealed.window, sealed.pane, sealed.shard));
+  }
+  for (const DirectoryEntry& entry : files_->list(names_.directory())) {
+    const std::string path = names_.directory() + entry.name;
+    const std::optional<std::string_view> stem = names_.stem_of(path);
+    if (stem && stems.contains(*stem) && !written.contains(path) && !entry.is_directory) stale_.push_back(path);
+  }
+}
+
+void ShardFiles::sync(const std::vector<File>& files) {
+  for (const File& file : files) file->start_sync();
+  for (const File& file : files) file->sync();
+}
+
+void ShardFiles::put_in_place(const std::vector<Sealed>& sealed, const std::vector<std::string>& stale) const {
+  for (auto [file, window, pane, shard] : sealed) {
+    if (is_bounded_) {
+      file->publish(names_.path(window, pane, shard));
+    } else {
+      // Another job may have taken the name since it was chosen.
+      while (!file->publish_if_free(names_.path(window, pane, shard))) ++pane.index;
+    }
+  }
+  for (const std::string& path : stale) files_->remove(path);
+  files_->sync_directory(names_.directory());
+}
+
+void ShardFiles::prepare() {
+  if (context_.is_checkpointed()) return;
+  std::vector<File> files;
+  for (const Sealed& sealed : sealed_) files.emplace_back(sealed.file)->check_is_whole();
+  sync(files);
+}
+
+void ShardFiles::commit() {
+  if (!sealed_.empty()) put_in_place(sealed_, stale_);
+}
+
+void ShardFiles::save(Step& step, SavedState& state) {
+  if (is_empty()) return;
+  // This also ends each compressed file's member, so that the file is valid when cut back to its saved length.
+  flush(step);
+  Encoder& out = state.bytes;
+  std::vector<File> changed;
+  bool has_new_names = !sealed_.empty();
+
+  size_t count = 0;
+  for (const auto& [group, shards] : open_) count += shards.size();
+  out.varint(count);
+  for (auto& [group, shards] : open_) {
+    for (auto& [number, shard] : shards) {
+      const uint64_t size = shard.file->size();
+      has_new_names |= !shard.saved_size;
+      if (std::exchange(shard.saved_size, size) != size) changed.push_back(shard.file);
+      out.sized(shard.file->path());
+      save_window(group.window, out);
+      for (const uint64_t value : {uint64_t{group.is_early}, uint64_t{number}, size}) out.varint(value);
+    }
+  }
+  out.varint(sealed_.size());
+  for (const auto& [file, window, pane, shard] : sealed_) {
+    changed.push_back(file);
+    out.sized(file->path());
+    save_window(window, out);
+    out.varint(static_cast<uint64_t>(pane.timing));
+    for (const uint64_t value : {uint64_t{pane.is_last}, static_cast<uint64_t>(pane.index), uint64_t{shard}}) {
+      out.varint(value);
+    }
+  }
+  out.varint(stale_.size());
+  for (const std::string& path : stale_) out.sized(path);
+
+  for (const File& file : changed) {
+    file->keep();
+    file->check_is_whole();
+  }
+  state.before_durable = [this, has_new_names, changed = std::move(changed)] {
+    sync(changed);
+    if (has_new_names) files_->sync_directory(names_.directory());
+  };
+  if (sealed_.empty()) return;
+  state.after_durable = [this, sealed = std::exchange(sealed_, {}), stale = std::exchange(stale_, {})] {
+    put_in_place(sealed, stale);
+  };
+}
+
+void ShardFiles::restore(Decoder& in) {
+  if (in.remaining() == 0) return;
+  for (uint64_t left = in.varint(); left > 0; --left) {
+    const std::string path(in.sized());
+    const Group group{.window = restore_window(in), .is_early = in.varint() != 0};
+    const size_t number = in.varint();
+    const uint64_t size = in.varint();
+    Shard& shard = open_[group][number];
+    shard.file = make_file(path, group.window, number);
+    shard.file->resume_at(size);
+    shard.saved_size = size;
+  }
+
+  const uint64_t count = in.varint();
+  std::vector<Sealed> sealed;
+  for (uint64_t i = 0; i < count; ++i) {
+    const std::string path(in.sized());
+    const Window window = restore_window(in);
+    const PaneInfo pane{.timing = static_cast<PaneInfo::Timing>(in.varint()),
+                        .is_last = in.varint() != 0,
+                        .index = static_cast<int64_t>(in.varint())};
+    const size_t shard = in.varint();
+    // If it is gone it has been renamed. Its new name proves nothing: users move files away, and other jobs write here.
+    if (!files_->info(path)) continue;
+    sealed.push_back({make_file(path, window, shard), window, pane, shard});
+    sealed.back().file->keep();
+  }
+  std::vector<std::string> stale(in.varint());
+  for (std::string& path : stale) path = in.sized();
+  if (count == 0) return;
+  // Also when all were renamed: that may not be durable yet, and the next checkpoint forgets them.
+  files_->create_directory(names_.directory());
+  put_in_place(sealed, stale);
+}
+
+}  // namespace millrace
