@@ -23,7 +23,7 @@ set_source_files_properties(engine/runtime/lane_pool.cpp PROPERTIES COMPILE_OPTI
 millrace_library(connectors
   FOLDERS connectors/filesystems connectors/formats connectors/text
   PUBLIC millrace::engine
-  PRIVATE PkgConfig::utf8proc PkgConfig::isal BZip2::BZip2 PkgConfig::zstd simdjson::simdjson hwy::hwy)
+  PRIVATE PkgConfig::utf8proc PkgConfig::isal BZip2::BZip2 PkgConfig::zstd simdjson::simdjson hwy::hwy cctz::cctz)
 
 add_library(millrace INTERFACE)
 add_library(millrace::millrace ALIAS millrace)

@@ -241,6 +241,15 @@ class Pattern::Compiled {
     throw PatternError(fmt::format(R"(pattern "{}" has no group named "{}")", source, name));
   }
 
+  std::vector<std::string> group_names() const {
+    std::vector<std::string> names;
+    for (const auto& [name, number] : names_) {
+      if (group(name) == number) names.emplace_back(name);
+    }
+    std::sort(names.begin(), names.end(), [this](const auto& a, const auto& b) { return group(a) < group(b); });
+    return names;
+  }
+
   void search(const Programs& programs, const detail::Subject& subject, std::size_t from, std::uint32_t options,
               Match& match) const {
     thread_local const Scratch scratch;
@@ -265,6 +274,7 @@ Pattern::Pattern(std::string_view source) : compiled_(std::make_shared<Compiled>
 const std::string& Pattern::source() const { return compiled_->source; }
 std::size_t Pattern::group_count() const { return compiled_->group_count(); }
 std::size_t Pattern::group(std::string_view name) const { return compiled_->group(name); }
+std::vector<std::string> Pattern::group_names() const { return compiled_->group_names(); }
 std::size_t Pattern::group(std::size_t number) const { return compiled_->group(number); }
 
 Match Pattern::match(std::string_view text) const {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace millrace {
 
@@ -41,6 +42,8 @@ class Pattern {
   std::size_t group_count() const;
   /// The number of a named group. Throws PatternError if there is none.
   std::size_t group(std::string_view name) const;
+  /// In the order of the groups, each once.
+  std::vector<std::string> group_names() const;
   /// Returns `number`. Throws PatternError if there is no such group.
   std::size_t group(std::size_t number) const;
 

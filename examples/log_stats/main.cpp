@@ -1,12 +1,12 @@
 // Counts the requests in a web server's access log, for each minute and status. The same pipeline reads a finished
 // file, or follows a growing one and prints each minute as soon as it is complete.
 //
-//   ./run log_stats --inputFile=/var/log/nginx/access.log --follow
+//   ./run log_stats --inputFile=/var/log/nginx/access.log --follow --idleTimeout=1m
 
+#include <millrace/connectors/formats/parse_log.hpp>
 #include <millrace/connectors/text/text_io.hpp>
 #include <millrace/engine/millrace.hpp>
 #include <millrace/engine/options/main.hpp>
-#include <millrace/engine/schema/time_text.hpp>
 
 #include <chrono>
 #include <string>
@@ -28,31 +28,19 @@ struct Options {
 };
 BOOST_DESCRIBE_STRUCT(Options, (), (input_file, follow, max_delay))
 
+// The columns that are wanted, by name. mr::AccessLogEntry has them all.
 struct Request {
-  mr::Timestamp time;
+  mr::Timestamp ts;
   std::string status;
 };
-BOOST_DESCRIBE_STRUCT(Request, (), (time, status))
-
-// Reads a line only as far as its status, so one that is cut off after that still counts:
-// 192.0.2.1 - - [17/May/2015:10:05:03 +0000] "GET / HTTP/1.1" 200 512 "-" "curl/7.88.1"
-struct ParseRequest {
-  mr::Pattern pattern{R"(^[^[]+\[([^]]+)\] "(?:[^"\\]++|\\.)*+" ([0-9]{3})\b)"};
-
-  void process(std::string_view line, mr::Output<Request>& out) const {
-    if (line.find_first_not_of(" \t") == std::string_view::npos) return;
-    const mr::Match fields = pattern.find(line);
-    // A finite job then fails, naming the file and the line. An endless one keeps the line in rejects/ and goes on.
-    if (!fields) throw mr::BadRecord(R"(expected HOST - USER [TIME] "REQUEST" STATUS)");
-    out({mr::parse_timestamp(fields[1]), std::string(fields[2])});
-  }
-};
+BOOST_DESCRIBE_STRUCT(Request, (), (ts, status))
 
 int main(int argc, char** argv) {
   return mr::main<Options>(argc, argv, [](mr::Pipeline& p, const Options& options) {
     auto lines = p | mr::TextIO::read(options.input_file).as_bytes().follow(options.follow);
-    auto requests = lines | mr::ParDo(ParseRequest()) |
-                    mr::WithTimestamps([](const Request& r) { return r.time; }).with_max_delay(options.max_delay);
+    // A line that does not fit fails a finite job. An endless one keeps it in rejects/ and goes on.
+    auto requests = lines | mr::named("ParseRequest", mr::ParseLog<Request>(mr::LogFormat::access())) |
+                    mr::WithTimestamps([](const Request& r) { return r.ts; }).with_max_delay(options.max_delay);
     auto counts = requests | mr::WindowInto(mr::FixedWindows::of(1min)) |
                   mr::Map([](const Request& r) { return std::string_view(r.status); }) | mr::Count::per_element();
 

@@ -24,7 +24,7 @@ std::vector<Window> windows_of(const mr::WindowFn& fn, Timestamp time) {
 
 std::string window_text(const mr::WindowFn& fn, Timestamp time) { return to_string(fn.assign_one(time)); }
 
-TEST_CASE("fixed and sliding windows are those on the grid that contain the timestamp") {
+TEST_CASE("T6: fixed and sliding windows are those on the grid that contain the timestamp, also before 1970") {
   std::mt19937 random(1);  // NOLINT(cert-msc51-cpp)
   const auto draw = [&](int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(random); };
   for (int round = 0; round < 3000; ++round) {
@@ -49,7 +49,7 @@ TEST_CASE("fixed and sliding windows are those on the grid that contain the time
   }
 }
 
-TEST_CASE("windows at the edges of time stay inside the global window") {
+TEST_CASE("T6: windows at the edges of time stay inside the global window") {
   const Window global = Window::global();
   const std::vector<mr::WindowFn> fns = {mr::GlobalWindows(),
                                          mr::FixedWindows::of(7h),
@@ -74,7 +74,11 @@ TEST_CASE("windows at the edges of time stay inside the global window") {
   CHECK(forever.expiry(span(0, 10)) == global.max_timestamp());
 }
 
-TEST_CASE("calendar days follow the zone's clock changes") {
+TEST_CASE("T4: calendar days are UTC's, or follow a zone's clock changes, which an offset does not") {
+  const Timestamp summer = sys_days(2024y / 7 / 1) + 12h;
+  CHECK(window_text(mr::CalendarWindows::days(1), summer) == "[2024-07-01T00:00:00.000Z, 2024-07-02T00:00:00.000Z)");
+  CHECK(window_text(mr::FixedWindows::of(24h).with_offset(23h), summer) ==
+        "[2024-06-30T23:00:00.000Z, 2024-07-01T23:00:00.000Z)");
   const auto day_in = [](const char* zone) { return mr::CalendarWindows::days(1).in_zone(zone); };
   CHECK(window_text(day_in("Europe/Paris"), sys_days(2024y / 3 / 31) + 12h) ==
         "[2024-03-30T23:00:00.000Z, 2024-03-31T22:00:00.000Z)");
@@ -108,7 +112,7 @@ TEST_CASE("calendar weeks, months and years") {
         "[2023-04-06T00:00:00.000Z, 2024-04-06T00:00:00.000Z)");
 }
 
-TEST_CASE("sessions merge only when they overlap") {
+TEST_CASE("T6: sessions merge only when they overlap, to the millisecond") {
   const mr::WindowFn sessions = mr::Sessions::with_gap(10ms);
   CHECK(sessions.should_merge(sessions.assign_one(at(-5)), sessions.assign_one(at(4))));
   CHECK(!sessions.should_merge(sessions.assign_one(at(-5)), sessions.assign_one(at(5))));

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <millrace/connectors/text/file_source.hpp>
+#include <millrace/engine/runtime/reject.hpp>
+
+/// The records that a job rejected, as input. docs/bad-records.md has the details.
+namespace millrace::RejectsIO {
+
+class Read : public FileReadSettings<Read> {
+ public:
+  explicit Read(std::string place) : place_(std::move(place)) {}
+
+  static std::string_view name() { return "RejectsIO.Read"; }
+  PCollection<Reject> expand(const PBegin& begin) const;
+
+ private:
+  std::string place_;
+};
+
+/// `place` is a job's directory, its rejects folder, or a pattern that matches files from there.
+inline Read read(std::string place) { return Read(std::move(place)); }
+
+}  // namespace millrace::RejectsIO
