@@ -24,7 +24,7 @@ class SegmentFile {
   SegmentFile& operator=(const SegmentFile&) = delete;
   ~SegmentFile() {
     try {
-      if (!kept) files->remove(path);
+      if (!kept && !nameless) files->remove(path);
     } catch (const IoError&) {  // NOLINT(bugprone-empty-catch): the next run removes it.
     }
   }
@@ -35,6 +35,9 @@ class SegmentFile {
   std::atomic<uint64_t> size = 0;
   std::atomic<uint64_t> used = 0;
   std::atomic<bool> kept = false;
+  std::atomic<bool> is_open = false;
+  /// The only way to a file that has been removed.
+  std::unique_ptr<InputFile> nameless;
 };
 
 Segment::Segment(Encoder bytes) : size_(bytes.size()), bytes_(std::make_shared<const Encoder>(std::move(bytes))) {}
@@ -64,15 +67,17 @@ std::shared_ptr<const Encoder> Segment::read() const {
   const SegmentPlace place = place_;
   lock.unlock();
   auto bytes = std::make_shared<Encoder>();
-  const size_t count = place.file->files->open(place.file->path)->read_at(place.offset, {bytes->extend(size_), size_});
+  const SegmentFile& file = *place.file;
+  const std::unique_ptr<InputFile> named = file.nameless ? nullptr : file.files->open(file.path);
+  const size_t count = (named ? named : file.nameless)->read_at(place.offset, {bytes->extend(size_), size_});
   if (count != size_ || checksum_of(*bytes) != place.checksum) {
     throw Error(place.file->path + " is damaged at byte " + std::to_string(place.offset));
   }
   return bytes;
 }
 
-SegmentStore::SegmentStore(std::shared_ptr<FileSystem> files, std::string prefix)
-    : files_(std::move(files)), prefix_(std::move(prefix)) {}
+SegmentStore::SegmentStore(std::shared_ptr<FileSystem> files, std::string prefix, Lifetime lifetime)
+    : files_(std::move(files)), prefix_(std::move(prefix)), lifetime_(lifetime) {}
 SegmentStore::~SegmentStore() = default;
 
 uint64_t SegmentStore::number_of(const SegmentFile& file) { return file.number; }
@@ -80,17 +85,12 @@ void SegmentStore::keep(SegmentFile& file) { file.kept = true; }
 
 void SegmentStore::write_out(const Segment& segment) {
   const SegmentPlace old = segment.place();
-  if (old.file && 4 * old.file->used >= old.file->size) return;
+  if (old.file && (4 * old.file->used >= old.file->size || old.file->is_open)) return;
   const std::shared_ptr<const Encoder> bytes = segment.read();
   const uint64_t checksum = checksum_of(*bytes);
 
   const std::lock_guard lock(mutex_);
-  if (!open_file_) {
-    files_->create_directory(directory_of(prefix_));
-    open_file_ = std::make_shared<SegmentFile>(files_, prefix_, next_number_++);
-    output_ = files_->append(open_file_->path);
-    unsynced_.push_back(open_file_);
-  }
+  if (!open_file_) open_file();
   try {
     output_->write(bytes->view());
   } catch (...) {
@@ -98,11 +98,28 @@ void SegmentStore::write_out(const Segment& segment) {
     throw;
   }
   segment.move_to({open_file_, open_file_->size.fetch_add(segment.size()), checksum});
-  if (open_file_->size >= kFileSize) close_file();
+  // Each nameless file takes a descriptor, so the more there are, the larger they get.
+  if (open_file_->size >= kFileSize * (open_file_->nameless ? 1 + (unsynced_.size() / 4) : 1)) close_file();
+}
+
+void SegmentStore::open_file() {
+  files_->create_directory(directory_of(prefix_));
+  auto file = std::make_shared<SegmentFile>(files_, prefix_, next_number_++);
+  output_ = files_->append(file->path);
+  if (lifetime_ == Lifetime::process) {
+    std::unique_ptr<InputFile> input = files_->open(file->path);
+    files_->remove(file->path);
+    file->nameless = std::move(input);
+  }
+  std::erase_if(unsynced_, [](const auto& other) { return other.expired(); });
+  unsynced_.push_back(file);
+  file->is_open = true;
+  open_file_ = std::move(file);
 }
 
 void SegmentStore::close_file() {
   output_.reset();
+  if (open_file_) open_file_->is_open = false;
   open_file_.reset();
 }
 

@@ -55,7 +55,9 @@ using SegmentPtr = std::shared_ptr<const Segment>;
 /// thread may call it.
 class SegmentStore {
  public:
-  SegmentStore(std::shared_ptr<FileSystem> files, std::string prefix);
+  /// Files that last only as long as the process lose their names at once, so that no crash can leave them behind.
+  enum class Lifetime : uint8_t { durable, process };
+  SegmentStore(std::shared_ptr<FileSystem> files, std::string prefix, Lifetime lifetime = Lifetime::durable);
   ~SegmentStore();
 
   /// Moves a segment from memory to disk, or out of a file that is mostly unused. It is durable after sync().
@@ -72,15 +74,18 @@ class SegmentStore {
   static void keep(SegmentFile& file);
 
  private:
+  void open_file();
   void close_file();
 
   std::shared_ptr<FileSystem> files_;
   std::string prefix_;
+  Lifetime lifetime_;
   std::mutex mutex_;
   std::map<uint64_t, std::weak_ptr<SegmentFile>> adopted_;
   uint64_t next_number_ = 1;
   std::shared_ptr<SegmentFile> open_file_;
   std::unique_ptr<OutputFile> output_;
+  /// All files, if they have no names.
   std::vector<std::weak_ptr<SegmentFile>> unsynced_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/coders/collections.hpp>
+#include <millrace/engine/coders/paging.hpp>
 #include <millrace/engine/coders/scalar_coders.hpp>
 
 #include <optional>
@@ -110,11 +110,19 @@ struct Coder<T> {
   static CoderSpec spec() { return {coder_urn::kIterable, {}, {Coder<Item>::spec()}}; }
   static constexpr bool deterministic = Coder<Item>::deterministic && !detail::Unordered<T>;
   static void encode(const T& values, Encoder& out) {
-    detail::encode_count(values.size(), out);
-    for (const auto& item : values) Coder<Item>::encode(item, out);
+    if constexpr (detail::is_iterable<T>) {
+      detail::Paging<Item>::encode(values, out);
+    } else {
+      detail::encode_count(values.size(), out);
+      for (const auto& item : values) Coder<Item>::encode(item, out);
+    }
   }
   static void decode(Decoder& in, T& values) {
-    detail::decode_items(in, values, [](Decoder& from, Item& item) { Coder<Item>::decode(from, item); });
+    if constexpr (detail::is_iterable<T>) {
+      detail::Paging<Item>::decode(in, values);
+    } else {
+      detail::decode_items(in, values, [](Decoder& from, Item& item) { Coder<Item>::decode(from, item); });
+    }
   }
 };
 

@@ -40,10 +40,13 @@ JobServices::JobServices(PipelineOptions chosen, const Graph& graph)
       output_prefixes(output_prefixes_of(options, graph)),
       logger(options.log_level, options.log_sink),
       // Without checkpoints the folder is not locked, and other jobs may be using it.
-      segments(files, checkpointed ? JobDirectory::segment_prefix(job_directory(options))
-                                   : job_directory(options) + "/spill-" + random_name(8) + "-"),
+      segments(files,
+               checkpointed ? JobDirectory::segment_prefix(job_directory(options))
+                            : job_directory(options) + "/spill-" + random_name(8) + "-",
+               checkpointed ? SegmentStore::Lifetime::durable : SegmentStore::Lifetime::process),
       rejects(*files, job_directory(options), logger),
       pool(options.threads),
+      memory(options.memory_limit, pool.size()),
       id_(random_name(16)) {}
 
 void JobServices::resume(std::string id, SplitId next_split) {

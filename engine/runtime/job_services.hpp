@@ -6,6 +6,7 @@
 #include <millrace/engine/options/pipeline_options.hpp>
 #include <millrace/engine/runtime/experiments.hpp>
 #include <millrace/engine/runtime/lane_pool.hpp>
+#include <millrace/engine/runtime/memory_budget.hpp>
 #include <millrace/engine/runtime/node_context.hpp>
 #include <millrace/engine/runtime/reject_log.hpp>
 
@@ -55,6 +56,7 @@ class JobServices {
   RejectLog rejects;
   EventLoop loop;
   LanePool pool;
+  MemoryBudget memory;
   std::atomic<bool> wants_checkpoint = false;
   /// Bytes that the running stage has left in inboxes and sinks.
   alignas(64) std::atomic<size_t> backlog = 0;

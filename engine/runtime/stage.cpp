@@ -9,7 +9,6 @@ namespace {
 /// fewer.
 constexpr std::chrono::milliseconds kEndlessTurn(4);
 constexpr std::chrono::milliseconds kFiniteTurn(50);
-constexpr size_t kBacklogPerLane = size_t{8} << 20;
 }  // namespace
 
 const PipelineOptions& StageContext::options() const { return job_->options; }
@@ -45,19 +44,30 @@ StateSignature StageContext::input_signature() const {
 }
 
 Step::Step(JobServices& job, PlanNode& node, Purpose purpose)
-    : job_(&job), node_(&node), purpose_(purpose), now_(job.now()), deadline_(std::chrono::steady_clock::now()) {
+    : job_(&job),
+      node_(&node),
+      purpose_(purpose),
+      watermark_(node.input_watermark),
+      now_(job.now()),
+      deadline_(std::chrono::steady_clock::now()) {
   if (purpose == Purpose::work) deadline_ += job.bounded ? kFiniteTurn : kEndlessTurn;
   job.backlog.store(0, std::memory_order_relaxed);
 }
 
-Timestamp Step::watermark() const { return node_->input_watermark; }
+Step Step::as_of(Timestamp watermark, Timestamp now) const {
+  Step earlier = *this;
+  earlier.watermark_ = watermark;
+  earlier.now_ = now;
+  return earlier;
+}
 
 Timestamp Step::side_watermark(size_t side_input) const {
   return node_->inputs[node_->transform->inputs.size() + side_input].watermark();
 }
 
 bool Step::is_over() const {
-  return job_->is_stopping() || job_->backlog.load(std::memory_order_relaxed) >= kBacklogPerLane * job_->pool.size() ||
+  return job_->is_stopping() ||
+         job_->backlog.load(std::memory_order_relaxed) >= job_->memory.backlog_per_lane() * job_->pool.size() ||
          std::chrono::steady_clock::now() >= deadline_;
 }
 

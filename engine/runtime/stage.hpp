@@ -83,9 +83,11 @@ class Step {
   bool is_last_checkpoint() const { return purpose_ == Purpose::last_checkpoint; }
 
   /// No element of the main input before this is still to come. On finite input it is min() until it is max().
-  Timestamp watermark() const;
+  Timestamp watermark() const { return watermark_; }
   Timestamp side_watermark(size_t side_input) const;
   Timestamp now() const { return now_; }
+  /// This turn with earlier clocks, for work that was put off.
+  Step as_of(Timestamp watermark, Timestamp now) const;
 
   /// True once the turn has had its share of time, or what is downstream has enough to do. Any lane may ask.
   bool is_over() const;
@@ -102,6 +104,7 @@ class Step {
   JobServices* job_;
   PlanNode* node_;
   Purpose purpose_;
+  Timestamp watermark_;
   Timestamp now_;
   SteadyTime deadline_;
 };

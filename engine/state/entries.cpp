@@ -161,11 +161,15 @@ SegmentPtr EntryWriter::finish() {
   return std::make_shared<const Segment>(std::move(bytes_));
 }
 
-EntryReader::EntryReader(std::span<const SegmentPtr> chain)
-    : chain_(chain), newest_(chain.back()->read()), header_(parts_of(*newest_).header) {}
+EntryReader::EntryReader(std::span<const SegmentPtr> chain, HashRange hashes)
+    : chain_(chain), newest_(chain.back()->read()), header_(parts_of(*newest_).header), hashes_(hashes) {}
 
 void EntryReader::for_each(FunctionRef<void(std::string_view, const Key&, uint32_t, Decoder&)> visit) const {
   const auto put = [&](std::string_view scope, const Key& key, uint32_t hash, std::string_view bytes) {
+    if (!hashes_.contains(hash)) {
+      has_skipped_ = true;
+      return;
+    }
     Decoder value(bytes);
     visit(scope, key, hash, value);
     if (value.remaining() != 0) Decoder::fail("saved state is longer than what reads it expects");

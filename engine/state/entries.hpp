@@ -47,15 +47,25 @@ class EntryWriter {
   Encoder bytes_;
 };
 
-/// The live entries of a chain.
+/// The hashes from `first` on that differ only in their lowest `bits` bits.
+struct HashRange {
+  uint32_t first = 0;
+  int bits = 32;
+
+  bool contains(uint32_t hash) const { return uint64_t{hash ^ first} >> bits == 0; }
+};
+
+/// The live entries of a chain, or those of some hashes.
 class EntryReader {
  public:
   /// The chain is oldest first, and not empty.
-  explicit EntryReader(std::span<const SegmentPtr> chain);
+  explicit EntryReader(std::span<const SegmentPtr> chain, HashRange hashes = {});
 
   Decoder header() const { return Decoder(header_); }
   /// Gives each once, in no particular order. The scope and key last for the call, which must read all of the value.
   void for_each(FunctionRef<void(std::string_view scope, const Key& key, uint32_t hash, Decoder& value)> visit) const;
+  /// Whether for_each() has met an entry of another hash.
+  bool has_skipped() const { return has_skipped_; }
 
  private:
   friend SegmentPtr merge_segments(std::span<const SegmentPtr> segments, bool starts_chain);
@@ -63,6 +73,8 @@ class EntryReader {
   std::span<const SegmentPtr> chain_;
   std::shared_ptr<const Encoder> newest_;
   std::string_view header_;
+  HashRange hashes_;
+  mutable bool has_skipped_ = false;
 };
 
 /// A window within an entry or as a scope: its start and its end in milliseconds, as varints.

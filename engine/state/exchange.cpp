@@ -1,3 +1,5 @@
+#include <millrace/engine/coders/paging.hpp>
+#include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/state/exchange.hpp>
 
 #include <algorithm>
@@ -18,13 +20,20 @@ constexpr size_t kFewKeys = 1024;
 constexpr size_t kSettledRows = 16384;
 constexpr size_t kSpread = 8;
 constexpr size_t kBytesPerKey = sizeof(Key) + (2 * sizeof(uint32_t));
+constexpr size_t kBytesPerHeld = 128;
+constexpr size_t kSampleEvery = 512;
 
 static_assert(kKeyGroups == 64, "sets of groups are 64-bit masks");
 
 }  // namespace
 
-Exchange::Exchange(NodeContext& context, const ElementType& type, const KeyedLogic& logic)
-    : context_(context), type_(type), logic_(logic), timely_elements_(type) {}
+Exchange::Exchange(const StageContext& stage, size_t lane, const KeyedLogic& logic)
+    : context_(stage.on_lane(lane)),
+      type_(stage.input_type()),
+      logic_(logic),
+      memory_(stage.job().memory),
+      store_(stage.segments()),
+      timely_elements_(type_) {}
 
 void Exchange::push(const Batch& batch) {
   const Selection timely = reject_late(batch);
@@ -38,10 +47,12 @@ void Exchange::push(const Batch& batch) {
     logic_.precombines_sessions ? combine_sessions(taken) : combine(taken);
     combined_in_ += taken.size;
     if (combined_out_ >= kJudgeEvery) judge_combining();
+    if (held_ * kBytesPerHeld > memory_.backlog_per_lane() && memory_.is_short()) release_combined(Timestamp::max());
   } else {
     bypass_ -= std::min(bypass_, taken.size);
     pack(taken);
   }
+  if (task_bytes_ > 2 * memory_.backlog_per_lane() && task_ == context_.lane().ticket && memory_.is_short()) spill();
 }
 
 Selection Exchange::reject_late(const Batch& batch) {
@@ -74,14 +85,6 @@ bool Exchange::reject_expired(const Batch& batch, size_t row) {
   return false;
 }
 
-void Exchange::read_keys(const Batch& batch, KeyColumn& keys) const {
-  if (logic_.read_keys != nullptr) {
-    logic_.read_keys(batch, keys);
-  } else {
-    keys.add(batch.size, [](size_t /*row*/) { return Key::of({}); });
-  }
-}
-
 void Exchange::combine(const Batch& batch) {
   if (logic_.read_keys != nullptr) {
     keys_.clear();
@@ -109,7 +112,7 @@ void Exchange::combine(const Batch& batch) {
 void Exchange::combine_sessions(const Batch& batch) {
   if (!sessions_) sessions_ = std::make_unique<SessionCombiner>(*logic_.precombine);
   keys_.clear();
-  read_keys(batch, keys_);
+  logic_.add_keys(batch, keys_);
   combined_out_ += sessions_->add(batch, keys_.span());
   held_ = sessions_->open_count();
   if (sessions_->finished_count() >= kParcelRows / 4) release_finished_sessions();
@@ -162,17 +165,35 @@ void Exchange::release_finished_sessions() {
 void Exchange::release(Combined& combined) {
   const size_t size = combined.parcel.elements.size;
   address(combined.parcel, size, combined.rows_by_group);
-  context_.add_backlog((size + kTableCost) * kBytesPerKey);
+  add_backlog((size + kTableCost) * kBytesPerKey);
 }
 
 void Exchange::pack(const Batch& batch) {
   if (sealed_ == contents_.size()) contents_.push_back(std::make_unique<Contents>(type_));
   Contents& open = *contents_[sealed_];
   const size_t first = open.keys.size();
-  read_keys(batch, open.keys);
+  logic_.add_keys(batch, open.keys);
   open.keys.keep_from(first);
   open.elements.append(batch);
-  if (open.elements.size() >= kParcelRows) end_task();
+  if (rows_to_sample_ < batch.size) {
+    const size_t sample = detail::weigh([&](Encoder& out) { type_.encode(batch, batch.size / 2, out); });
+    bytes_per_row_ = sample > type_.slot_size() ? sample : 0;
+    rows_to_sample_ = kSampleEvery;
+  } else {
+    rows_to_sample_ -= batch.size;
+  }
+  if (open.elements.size() >= kParcelRows || open_bytes(open) >= memory_.backlog_per_lane()) end_task();
+}
+
+size_t Exchange::open_bytes(const Contents& open) const {
+  const size_t rows = open.elements.size();
+  return std::max(open.elements.bytes(), rows * (type_.slot_size() + bytes_per_row_)) + (rows * kBytesPerKey);
+}
+
+void Exchange::add_backlog(size_t bytes) {
+  if (std::exchange(task_, context_.lane().ticket) != context_.lane().ticket) task_bytes_ = 0;
+  task_bytes_ += bytes;
+  context_.add_backlog(bytes);
 }
 
 void Exchange::end_task() {
@@ -180,7 +201,7 @@ void Exchange::end_task() {
   Contents& full = *contents_[sealed_++];
   full.parcel = {.keys = full.keys.span(), .elements = full.elements.batch()};
   address(full.parcel, full.elements.size(), full.rows_by_group);
-  context_.add_backlog(full.elements.bytes() + (full.elements.size() * kBytesPerKey));
+  add_backlog(open_bytes(full));
 }
 
 void Exchange::address(const Parcel& parcel, size_t size, LargeVector<uint32_t>& rows_by_group) {
@@ -200,8 +221,35 @@ void Exchange::address(const Parcel& parcel, size_t size, LargeVector<uint32_t>&
   waiting_rows_ += size;
 }
 
+void Exchange::spill() {
+  end_task();
+  for (std::vector<Delivery>& deliveries : deliveries_) {
+    size_t kept = 0;
+    for (const Delivery delivery : deliveries) {
+      if (delivery.spilled != nullptr) {
+        ++kept;
+        continue;
+      }
+      if (kept == 0 || deliveries[kept - 1].ticket != delivery.ticket) {
+        RowLog* log = spilled_.emplace_back(std::make_unique<RowLog>(logic_, type_, store_)).get();
+        deliveries[kept++] = {.ticket = delivery.ticket, .spilled = log};
+      }
+      deliveries[kept - 1].spilled->append(*delivery.parcel, delivery.rows, {}, memory_.page_size());
+    }
+    deliveries.resize(kept);
+    for (const Delivery& delivery : deliveries) delivery.spilled->flush();
+  }
+  clear_parcels();
+}
+
 void Exchange::recycle_parcels() {
   for (; addressed_ != 0; addressed_ &= addressed_ - 1) deliveries_[std::countr_zero(addressed_)].clear();
+  clear_parcels();
+  spilled_.clear();
+  waiting_rows_ = 0;
+}
+
+void Exchange::clear_parcels() {
   // Keep what a step like the last would need.
   if (sealed_ > 0) contents_.resize(std::min(contents_.size(), 2 * sealed_));
   for (size_t i = 0; i < sealed_; ++i) {
@@ -210,7 +258,7 @@ void Exchange::recycle_parcels() {
   }
   sealed_ = 0;
   combined_.clear();
-  waiting_rows_ = 0;
+  task_bytes_ = 0;
 }
 
 }  // namespace millrace

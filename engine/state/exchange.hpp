@@ -1,6 +1,7 @@
 #pragma once
 
-#include <millrace/engine/state/keyed_stage.hpp>
+#include <millrace/engine/runtime/memory_budget.hpp>
+#include <millrace/engine/state/row_log.hpp>
 #include <millrace/engine/state/session_combiner.hpp>
 #include <millrace/engine/state/window_table.hpp>
 
@@ -15,12 +16,15 @@ struct Delivery {
   Ticket ticket;
   const Parcel* parcel;
   Selection rows;
+  /// Takes the place of the parcel once the inbox has spilled.
+  RowLog* spilled = nullptr;
 };
 
-/// One lane's side of a keyed stage: it packs elements into parcels, combining them first while that pays.
+/// One lane's side of a keyed stage: it packs elements into parcels, combining them first while that pays. If one
+/// task makes too many while memory is short, they move to disk.
 class Exchange final : public Receiver {
  public:
-  Exchange(NodeContext& context, const ElementType& type, const KeyedLogic& logic);
+  Exchange(const StageContext& stage, size_t lane, const KeyedLogic& logic);
 
   void push(const Batch& batch) override;
   /// Seals the parcel of the task that is over.
@@ -58,7 +62,6 @@ class Exchange final : public Receiver {
   Selection reject_late(const Batch& batch);
   /// Returns whether the row is still in time for some window.
   bool reject_expired(const Batch& batch, size_t row);
-  void read_keys(const Batch& batch, KeyColumn& keys) const;
   void combine(const Batch& batch);
   void combine_sessions(const Batch& batch);
   void spread_if_settled(KeyIndex& index, size_t rows, size_t made);
@@ -67,10 +70,16 @@ class Exchange final : public Receiver {
   void release(Combined& combined);
   void pack(const Batch& batch);
   void address(const Parcel& parcel, size_t size, LargeVector<uint32_t>& rows_by_group);
+  void add_backlog(size_t bytes);
+  size_t open_bytes(const Contents& open) const;
+  void spill();
+  void clear_parcels();
 
   NodeContext& context_;
   const ElementType& type_;
   const KeyedLogic& logic_;
+  MemoryBudget& memory_;
+  SegmentStore& store_;
 
   std::vector<uint32_t> timely_;
   ElementBuffer timely_elements_;
@@ -97,6 +106,14 @@ class Exchange final : public Receiver {
   std::array<std::vector<Delivery>, kKeyGroups> deliveries_;
   uint64_t addressed_ = 0;
   size_t waiting_rows_ = 0;
+
+  /// What an element owns outside its slot, by a sample that is taken now and then.
+  size_t bytes_per_row_ = 0;
+  size_t rows_to_sample_ = 0;
+  /// What the latest task has left in parcels.
+  Ticket task_ = 0;
+  size_t task_bytes_ = 0;
+  std::vector<std::unique_ptr<RowLog>> spilled_;
 };
 
 }  // namespace millrace

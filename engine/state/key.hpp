@@ -16,7 +16,10 @@ static_assert(std::endian::native == std::endian::little, "keys are packed and h
 /// State lives in this many groups, whatever the number of threads: the unit of scheduling and of saving.
 inline constexpr size_t kKeyGroups = 64;
 
-inline size_t key_group_of(uint32_t hash) { return hash >> 26; }
+/// The keys of one group differ in this many of the lowest bits of their hashes.
+inline constexpr int kKeyGroupBits = 26;
+
+inline size_t key_group_of(uint32_t hash) { return hash >> kKeyGroupBits; }
 
 /// An encoded key in two words. Up to 15 bytes lie in them, padded with zeros, with the length in the last byte. A
 /// longer key is a borrowed pointer and a length.

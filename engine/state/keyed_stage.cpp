@@ -1,7 +1,8 @@
+#include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/joints.hpp>
 #include <millrace/engine/state/exchange.hpp>
 #include <millrace/engine/state/keyed_stage.hpp>
-#include <millrace/engine/state/saved_chain.hpp>
+#include <millrace/engine/state/spiller.hpp>
 
 #include <algorithm>
 
@@ -36,9 +37,14 @@ class KeyedInlet final : public Operator {
 
 class KeyedStage final : public Stage {
  public:
-  KeyedStage(const StageContext& context, KeyedLogic logic) : context_(context), logic_(std::move(logic)) {
+  KeyedStage(const StageContext& context, KeyedLogic logic)
+      : context_(context),
+        logic_(std::move(logic)),
+        setting_{context, logic_, context.job().memory, {&context.segments(), context.job().memory.page_size()}},
+        groups_(whole_groups(setting_)),
+        spiller_(setting_, groups_) {
     for (size_t lane = 0; lane < context.lanes(); ++lane) {
-      exchanges_.push_back(std::make_unique<Exchange>(context.on_lane(lane), context.input_type(), logic_));
+      exchanges_.push_back(std::make_unique<Exchange>(context, lane, logic_));
     }
   }
 
@@ -50,28 +56,42 @@ class KeyedStage final : public Stage {
     const bool restoring = context_.experiments().restore_state;
     release_combined(step, restoring || step.is_checkpoint() ? Timestamp::max() : step.watermark());
     run_groups(step);
-    for (size_t i = 0; restoring && i < active_.size(); ++i) rebuild(groups_[active_[i]]);
+    for (size_t i = 0; restoring && i < active_.size(); ++i) {
+      for (const auto& shard : groups_[active_[i]].shards) shard->rebuild();
+      groups_[active_[i]].refresh();
+    }
+    if (!step.is_checkpoint()) spiller_.run(step, watermark_);
     watermark_ = step.watermark();
+    now_ = step.now();
     summarise(step);
   }
 
   Timestamp hold() const override { return hold_; }
   Agenda agenda() const override { return agenda_; }
 
+  // For each key group, the number of its shards as a varint, and the shards. Then the sized name of the input's coder.
   void save(Step& step, SavedState& state) override {
-    for (const auto& [index, merge] : *merges_) groups_[index].chain.apply(merge);
-    active_.clear();
-    for (size_t index = 0; index < kKeyGroups; ++index) {
-      if (std::exchange(groups_[index].has_changed, false)) active_.push_back(index);
+    for (const auto& [index, merge] : *merges_) {
+      for (const auto& shard : groups_[index].shards) shard->chain().apply(merge);
     }
-    step.for_each(
-        active_.size(), std::exchange(rows_since_save_, 0) >= kRowsForThreads,
-        [&](NodeContext& /*context*/, size_t i) { groups_[active_[i]].chain.save(*groups_[active_[i]].group); });
-    for (const Slot& slot : groups_)
-      state.segments.insert(state.segments.end(), slot.chain.segments().begin(), slot.chain.segments().end());
-    if (!state.segments.empty()) {
-      for (const Slot& slot : groups_) state.bytes.varint(slot.chain.segments().size());
+    std::vector<Shard*> changed;
+    for (const ShardedGroup& group : groups_) {
+      for (const auto& shard : group.shards) {
+        if (shard->has_changed()) changed.push_back(shard.get());
+      }
     }
+    const detail::Pager* pager = pager_if_short();
+    step.for_each(changed.size(), std::exchange(rows_since_save_, 0) >= kRowsForThreads,
+                  [&](NodeContext& /*context*/, size_t i) {
+                    const detail::PagerScope paging(pager);
+                    changed[i]->save_changes();
+                  });
+    for (const ShardedGroup& group : groups_) {
+      state.bytes.varint(group.shards.size());
+      for (const auto& shard : group.shards) shard->save(state);
+    }
+    state.bytes.sized(input_type_name());
+    if (state.segments.empty()) state.bytes.clear();
     plan_merges(state);
   }
 
@@ -79,15 +99,26 @@ class KeyedStage final : public Stage {
     watermark_ = step.watermark();
     if (state.segments.empty()) return;
     Decoder in(state.bytes.view());
-    std::span<const SegmentPtr> segments = state.segments;
-    for (Slot& slot : groups_) {
-      const size_t length = in.varint();
-      if (length > segments.size()) Decoder::fail("a key group has more segments than its stage");
-      slot.chain = SavedChain(segments.first(length));
-      segments = segments.subspan(length);
+    SegmentCursor segments(state.segments);
+    for (ShardedGroup& group : groups_) {
+      group.shards.clear();
+      for (uint64_t left = in.varint(); left > 0; --left)
+        group.shards.push_back(Shard::restore(setting_, in, segments));
+      if (group.shards.empty()) Decoder::fail("a key group has no shard");
+      group.refresh();
+    }
+    const std::string saved_type(in.sized());
+    const auto waits = [](const ShardedGroup& group) { return group.has_waiting_input; };
+    if (saved_type != input_type_name() && std::any_of(groups_.begin(), groups_.end(), waits)) {
+      throw Error("its checkpoint holds spilled input of type " + saved_type + ", and its input is now " +
+                  input_type_name() + "; drain the earlier pipeline first, or start over with --reset");
     }
     step.for_each(kKeyGroups, true, [&](NodeContext& /*context*/, size_t index) {
-      if (!groups_[index].chain.segments().empty()) load(groups_[index]);
+      for (const auto& shard : groups_[index].shards) {
+        const bool fits = shard->weight() <= setting_.memory.largest_piece() && !setting_.memory.is_short();
+        if (fits && !shard->has_waiting_input()) shard->load();
+      }
+      groups_[index].refresh();
     });
     summarise(step);
   }
@@ -99,30 +130,14 @@ class KeyedStage final : public Stage {
   }
 
   void prepare() override {
-    for (const Slot& slot : groups_) {
-      if (slot.group && !slot.group->empty())
-        throw Error("internal error: state is left after the last window expired");
+    for (const ShardedGroup& group : groups_) {
+      if (!group.empty()) throw Error("internal error: state is left after the last window expired");
     }
   }
 
  private:
-  /// A group, made on first use, and its answers as of its last task.
-  struct Slot {
-    std::unique_ptr<KeyGroup> group;
-    SavedChain chain;
-    /// Since the chain was brought up to date.
-    bool has_changed = false;
-    Timestamp event_time = Timestamp::max();
-    Timestamp processing_time = Timestamp::max();
-    Timestamp hold = Timestamp::max();
-
-    bool is_due(const Step& step) const { return event_time < step.watermark() || processing_time < step.now(); }
-    void refresh() {
-      event_time = group->next_event_time();
-      processing_time = group->next_processing_time();
-      hold = group->hold();
-    }
-  };
+  std::string input_type_name() const { return to_string(context_.input_type().coder()); }
+  const detail::Pager* pager_if_short() const { return setting_.memory.is_short() ? &setting_.pager : nullptr; }
 
   void release_combined(Step& step, Timestamp watermark) {
     const auto due = std::count_if(exchanges_.begin(), exchanges_.end(),
@@ -143,20 +158,23 @@ class KeyedStage final : public Stage {
     active_.clear();
     size_t due = 0;
     for (size_t group = 0; group < kKeyGroups; ++group) {
-      const bool is_due = !step.is_checkpoint() && groups_[group].is_due(step);
+      const bool is_due = !step.is_checkpoint() && groups_[group].present.is_due(step);
       due += is_due ? 1 : 0;
       if (is_due || ((addressed >> group) & 1) != 0) active_.push_back(group);
     }
+    if (active_.empty()) return;
     const bool parallel =
         rows >= kRowsForThreads || due >= kKeyGroups / 4 || agenda_.busy || context_.output_is_bounded();
-    step.for_each(active_.size(), parallel,
-                  [&](NodeContext& context, size_t i) { run_group(active_[i], {context, step, watermark_}); });
+    const detail::Pager* pager = pager_if_short();
+    step.for_each(active_.size(), parallel, [&](NodeContext& context, size_t i) {
+      const detail::PagerScope paging(pager);
+      run_group(active_[i], {context, step, watermark_});
+    });
     for (const auto& exchange : exchanges_) exchange->recycle_parcels();
   }
 
   void run_group(size_t index, const GroupTurn& turn) {
-    Slot& slot = groups_[index];
-    if (!slot.group) slot.group = logic_.make_group();
+    const Shards& shards = groups_[index].shards;
     std::vector<Delivery> deliveries;
     for (const auto& exchange : exchanges_) {
       const auto middle =
@@ -164,29 +182,21 @@ class KeyedStage final : public Stage {
       std::inplace_merge(deliveries.begin(), middle, deliveries.end(),
                          [](const Delivery& a, const Delivery& b) { return a.ticket < b.ticket; });
     }
-    for (const Delivery& delivery : deliveries) slot.group->take(*delivery.parcel, delivery.rows, turn);
-    slot.group->advance(turn);
-    slot.has_changed = true;
-    slot.refresh();
-    const bool goes_on = turn.step.watermark() < Timestamp::max();
-    if (goes_on && !slot.is_due(turn.step) && slot.group->is_sparse()) rebuild(slot);
-  }
-
-  void load(Slot& slot) const {
-    slot.group = logic_.make_group();
-    slot.chain.restore(*slot.group);
-    slot.refresh();
-  }
-
-  void rebuild(Slot& slot) const {
-    const bool restoring = context_.experiments().restore_state;
-    slot.chain.save(*slot.group, restoring);
-    if (std::optional<SavedChain::Merge> merge = restoring ? slot.chain.plan_merge() : std::nullopt) {
-      merge->merge();
-      slot.chain.apply(*merge);
+    const Arrival arrival{watermark_, now_, turn.step.now()};
+    // What did not fit in the inbox may not fit in the group either.
+    const bool defers =
+        std::any_of(deliveries.begin(), deliveries.end(), [](const Delivery& one) { return one.spilled; });
+    const auto deliver = [&](const Parcel& parcel, Selection rows, const Arrival& /*unset*/) {
+      route(shards, parcel, rows, [&](Shard& shard, Selection some) {
+        defers ? shard.defer(parcel, some, arrival) : shard.take(parcel, some, turn, arrival);
+      });
+    };
+    for (const Delivery& delivery : deliveries) {
+      if (delivery.spilled == nullptr) deliver(*delivery.parcel, delivery.rows, {});
+      while (delivery.spilled != nullptr && !delivery.spilled->empty()) delivery.spilled->pop_page(deliver);
     }
-    load(slot);
-    if (!restoring && !context_.is_checkpointed()) slot.chain = {};
+    for (const auto& shard : shards) shard->advance(turn);
+    groups_[index].refresh();
   }
 
   /// Merging waits for no step, and the next checkpoint waits for it, so each does a share.
@@ -195,7 +205,9 @@ class KeyedStage final : public Stage {
     size_t planned = 0;
     for (size_t looked = 0; looked < kKeyGroups && planned < kMergeBytesPerCheckpoint; ++looked) {
       next_to_merge_ = (next_to_merge_ + 1) % kKeyGroups;
-      if (std::optional<SavedChain::Merge> merge = groups_[next_to_merge_].chain.plan_merge()) {
+      for (const auto& shard : groups_[next_to_merge_].shards) {
+        std::optional<SavedChain::Merge> merge = shard->is_loaded() ? shard->chain().plan_merge() : std::nullopt;
+        if (!merge) continue;
         planned += merge->size();
         merges_->emplace_back(next_to_merge_, std::move(*merge));
       }
@@ -209,35 +221,51 @@ class KeyedStage final : public Stage {
   }
 
   void summarise(const Step& step) {
-    agenda_ = {};
+    DueTimes present;
     hold_ = Timestamp::max();
-    for (const Slot& slot : groups_) {
-      agenda_.event_time = std::min(agenda_.event_time, slot.event_time);
-      agenda_.processing_time = std::min(agenda_.processing_time, slot.processing_time);
-      hold_ = std::min(hold_, slot.hold);
+    for (const ShardedGroup& group : groups_) {
+      present.include(group.present);
+      hold_ = std::min({hold_, group.present.hold, group.away.hold});
     }
-    agenda_.busy = agenda_.full = agenda_.event_time < step.watermark() || agenda_.processing_time < step.now();
+    const bool is_behind = present.is_due(step);
+    agenda_ = {.busy = is_behind,
+               .full = is_behind,
+               .event_time = present.event_time,
+               .processing_time = present.processing_time};
     // The stage is not done while it has timers to fire, even those that hold nothing.
-    if (agenda_.busy) hold_ = std::min(hold_, Window::global().max_timestamp());
+    if (is_behind) hold_ = std::min(hold_, Window::global().max_timestamp());
     for (const auto& exchange : exchanges_)
       agenda_.event_time = std::min(agenda_.event_time, exchange->earliest_combined());
+    spiller_.add_to(agenda_, step);
   }
 
   const StageContext& context_;
   KeyedLogic logic_;
+  ShardSetting setting_;
   std::vector<std::unique_ptr<Exchange>> exchanges_;
-  std::array<Slot, kKeyGroups> groups_;
+  ShardedGroups groups_;
+  Spiller spiller_;
   std::vector<size_t> active_;
   size_t rows_since_save_ = 0;
   using Merges = std::vector<std::pair<size_t, SavedChain::Merge>>;
   std::shared_ptr<Merges> merges_ = std::make_shared<Merges>();
   size_t next_to_merge_ = 0;
+  /// The clocks of the last turn.
   Timestamp watermark_ = Timestamp::min();
+  Timestamp now_ = Timestamp::min();
   Timestamp hold_ = Timestamp::max();
   Agenda agenda_;
 };
 
 }  // namespace
+
+void KeyedLogic::add_keys(const Batch& batch, KeyColumn& keys) const {
+  if (read_keys != nullptr) {
+    read_keys(batch, keys);
+  } else {
+    keys.add(batch.size, [](size_t /*row*/) { return Key::of({}); });
+  }
+}
 
 std::unique_ptr<Stage> make_keyed_stage(const StageContext& context, KeyedLogic logic) {
   return std::make_unique<KeyedStage>(context, std::move(logic));

@@ -29,10 +29,13 @@ struct KeyedLogic {
   bool precombines_sessions = false;
   /// If set, called for each lane when the job ends, however it ends.
   std::function<void(size_t lane)> teardown;
+
+  void add_keys(const Batch& batch, KeyColumn& keys) const;
 };
 
 /// The stage under all keyed state. Its inlets reject late elements and sort the others by key group. In its turn each
-/// group takes its share in read order, then fires, as one task.
+/// group takes its share in read order, then fires, as one task. When memory is short, groups move to disk, and take
+/// their input later and in turns.
 std::unique_ptr<Stage> make_keyed_stage(const StageContext& context, KeyedLogic logic);
 
 }  // namespace millrace

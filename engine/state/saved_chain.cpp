@@ -1,3 +1,4 @@
+#include <millrace/engine/coders/paging.hpp>
 #include <millrace/engine/state/saved_chain.hpp>
 
 #include <algorithm>
@@ -8,19 +9,31 @@ namespace {
 constexpr size_t kSmallGroup = size_t{2} << 10;
 constexpr int kWholeSavesInARow = 8;
 constexpr size_t kPartsWorthMerging = 8;
+
+size_t size_of(const std::vector<SegmentPtr>& segments) {
+  size_t total = 0;
+  for (const SegmentPtr& segment : segments) total += segment->size();
+  return total;
+}
 }  // namespace
 
-size_t SavedChain::Merge::size() const {
-  size_t total = 0;
-  for (const SegmentPtr& part : parts) total += part->size();
-  return total;
+size_t SavedChain::Merge::size() const { return size_of(parts); }
+size_t SavedChain::size() const { return size_of(segments_); }
+
+/// Only a whole save lets go of the pages that the group has dropped.
+bool SavedChain::has_much_dead_weight() const {
+  size_t dead = 0;
+  for (const SegmentPtr& page : pages_) dead += page.use_count() == 1 ? page->size() : 0;
+  return dead > 0 && dead >= size();
 }
 
 void SavedChain::save(KeyGroup& group, bool prefers_changes) {
   const bool is_cheap = !prefers_changes && !segments_.empty() &&
                         (whole_saves_left_ > 0 || (segments_.size() == 1 && segments_[0]->size() < kSmallGroup));
-  EntryWriter out(segments_.empty() || is_cheap || group.empty());
-  group.save(out);
+  EntryWriter out(segments_.empty() || is_cheap || group.empty() || is_shared_ || has_much_dead_weight());
+  is_shared_ = false;
+  if (out.is_whole()) pages_.clear();
+  detail::encode_with_pages(pages_, [&] { group.save(out); });
   if (out.is_whole()) segments_.clear();
   if (group.empty()) return;
   segments_.push_back(out.finish());
@@ -31,8 +44,16 @@ void SavedChain::save(KeyGroup& group, bool prefers_changes) {
   }
 }
 
-void SavedChain::restore(KeyGroup& group) const {
-  if (!segments_.empty()) group.load(EntryReader(segments_));
+void SavedChain::restore(KeyGroup& group, HashRange hashes) {
+  if (segments_.empty()) return;
+  const EntryReader in(segments_, hashes);
+  detail::decode_with_pages(pages_, [&] { group.load(in); });
+  is_shared_ = in.has_skipped();
+}
+
+void SavedChain::write_out(SegmentStore& store) const {
+  for (const SegmentPtr& segment : segments_) store.write_out(*segment);
+  for (const SegmentPtr& page : pages_) store.write_out(*page);
 }
 
 std::optional<SavedChain::Merge> SavedChain::plan_merge() const {

@@ -16,19 +16,18 @@ struct CollectEach;
 template <size_t... I, class... V>
 struct CollectEach<std::index_sequence<I...>, V...> {
   using Tagged = std::variant<V...>;
-  using Lists = std::tuple<std::vector<V>...>;
-  using Groups = std::tuple<Iterable<V>...>;
+  using Lists = std::tuple<Iterable<V>...>;
 
   static constexpr bool kKeepsEveryValue = true;
 
   Lists create() const { return {}; }
   void add(Lists& lists, const Tagged& value) const {
-    ((value.index() == I ? std::get<I>(lists).push_back(std::get<I>(value)) : void()), ...);
+    ((value.index() == I ? Paging<V>::add(std::get<I>(lists), std::get<I>(value)) : void()), ...);
   }
   void merge(Lists& lists, const Lists& others) const {
-    (Collect<V>().merge(std::get<I>(lists), std::get<I>(others)), ...);
+    (Paging<V>::append(std::get<I>(lists), std::get<I>(others)), ...);
   }
-  Groups extract(Lists lists) const { return {Iterable<V>(std::move(std::get<I>(lists)))...}; }
+  Lists extract(Lists lists) const { return lists; }
 
   /// The inputs as one, in which each value says where it came from.
   template <class K>

@@ -27,12 +27,10 @@ template <class V>
 struct Collect {
   static constexpr bool kKeepsEveryValue = true;
 
-  std::vector<V> create() const { return {}; }
-  void add(std::vector<V>& values, const V& value) const { values.push_back(value); }
-  void merge(std::vector<V>& values, const std::vector<V>& others) const {
-    for (const V& other : others) values.push_back(other);
-  }
-  Iterable<V> extract(std::vector<V> values) const { return Iterable<V>(std::move(values)); }
+  Iterable<V> create() const { return {}; }
+  void add(Iterable<V>& values, const V& value) const { Paging<V>::add(values, value); }
+  void merge(Iterable<V>& values, const Iterable<V>& others) const { Paging<V>::append(values, others); }
+  Iterable<V> extract(Iterable<V> values) const { return values; }
 };
 
 }  // namespace detail

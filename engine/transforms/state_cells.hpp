@@ -119,17 +119,17 @@ class CombiningState : public detail::OptionalCell<detail::AccumulatorOf<Fn>> {
 
 /// Values in the order in which they were added.
 template <Element T>
-class BagState : public detail::BoxedCell<std::vector<T>> {
+class BagState : public detail::BoxedCell<Iterable<T>> {
  public:
   static constexpr std::string_view kKind = "bag";
 
-  void add(T value) { this->filled().push_back(std::move(value)); }
+  void add(T value) { detail::Paging<T>::add(this->filled(), std::move(value)); }
   auto read() const { return Range(this->stored().begin(), this->stored().end()); }
   /// Moves the values out, and leaves it empty.
   Iterable<T> take() {
-    std::vector<T> values;
-    this->shrink([&](std::vector<T>& stored) { values.swap(stored); });
-    return Iterable<T>(std::move(values));
+    Iterable<T> values;
+    this->shrink([&](Iterable<T>& stored) { std::swap(values, stored); });
+    return values;
   }
 };
 
