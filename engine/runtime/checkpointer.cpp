@@ -83,23 +83,27 @@ void Checkpointer::check_fit(const Manifest& saved) const {
     if (is_saved(node)) nodes.emplace(node.transform->name, &node);
   }
   std::set<std::string_view> saved_names;
+  for (const SavedNode& old : saved.nodes) saved_names.insert(old.name);
+  const auto check_misses_nothing = [&](const PlanNode& node, const std::string& novelty) {
+    if (const PlanNode* source = node.stage ? finite_source_of(node, saved_names) : nullptr) {
+      directory_.refuse(fmt::format(R"("{}" {}, and would miss what "{}" has read already)", node.transform->name,
+                                    novelty, source->transform->name));
+    }
+  };
   for (const SavedNode& old : saved.nodes) {
-    saved_names.insert(old.name);
-    if (!old.holds_state() || old.signature.contains("kind")) continue;
     const auto found = nodes.find(old.name);
+    const auto change = found == nodes.end() ? std::nullopt : difference(old.signature, signature_of(*found->second));
+    if (change && !old.holds_state()) check_misses_nothing(*found->second, "has changed (" + *change + ")");
+    if (!old.holds_state() || old.signature.contains("kind")) continue;
     if (found == nodes.end()) {
       directory_.refuse(fmt::format(R"(it holds state of "{}", and this pipeline has no such transform)", old.name));
     }
-    if (const auto change = difference(old.signature, signature_of(*found->second))) {
+    if (change) {
       directory_.refuse(fmt::format(R"(it holds state of "{}", but {})", old.name, *change));
     }
   }
   for (const auto& [name, node] : nodes) {
-    if (saved_names.contains(name) || !node->stage) continue;
-    if (const PlanNode* source = finite_source_of(*node, saved_names)) {
-      directory_.refuse(
-          fmt::format(R"("{}" is new, and would miss what "{}" has read already)", name, source->transform->name));
-    }
+    if (!saved_names.contains(name)) check_misses_nothing(*node, "is new");
   }
 }
 

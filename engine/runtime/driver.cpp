@@ -146,7 +146,8 @@ void Driver::visit(PlanNode& node, Step::Purpose purpose) {
   }
   // What is upstream may be new since a checkpoint, and its watermark still behind.
   watermark = std::max(watermark, node.input_watermark);
-  end_bundles_if_due(node, watermark > node.input_watermark || purpose != Step::Purpose::work);
+  end_bundles_if_due(node,
+                     watermark > node.input_watermark || node.precedes_event_time || purpose != Step::Purpose::work);
   const bool sink_may_commit = node.implementation().is_durable_sink && watermark > node.input_watermark;
   if (checkpointer_ && sink_may_commit) checkpointer_->note_progress();
   node.input_watermark = watermark;

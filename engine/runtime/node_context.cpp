@@ -177,7 +177,8 @@ void NodeContext::deliver(const Reject& reject, Timestamp timestamp) {
   }
   // A dead letter is never late itself.
   Outlet& outlet = *wiring_.dead_letters;
-  outlet.stamp(std::min(std::max(timestamp, watermark()), Window::global().max_timestamp()), Window::global(), {});
+  outlet.stamp(std::min(std::max(timestamp, output_watermark()), Window::global().max_timestamp()), Window::global(),
+               {});
   outlet.add<Reject>() = reject;
   outlet.flush();
 }

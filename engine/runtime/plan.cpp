@@ -99,6 +99,9 @@ Plan::Plan(const Graph& graph, JobServices& job) {
   choose_nodes(graph, job.options, job.experiments);
   for (PlanNode& node : nodes_) {
     if (node.implementation().make_stage) node.feeders = feeders_of(nodes_, node);
+    if (const auto& rule = node.implementation().event_time; rule && rule->max_delay) {
+      for (PlanNode* earlier : upstream_of(node, false)) earlier->precedes_event_time = true;
+    }
   }
   wire(graph, job);
 }

@@ -30,6 +30,8 @@ struct PlanNode {
   std::vector<PlanInput> inputs;
   bool bounded = true;
   bool output_is_unassigned = false;
+  /// Event time is set downstream, where the watermark moves on without regard to what a bundle holds here.
+  bool precedes_event_time = false;
 
   // Destroyed in the reverse of this order.
   std::vector<std::unique_ptr<NodeContext>> contexts;

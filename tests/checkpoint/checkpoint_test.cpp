@@ -137,6 +137,23 @@ TEST_CASE("an edit that leaves named state alone resumes, and another pipeline i
   CHECK(since_the_edit.values() == std::vector<int64_t>{1});
 }
 
+TEST_CASE("finite input that has changed is refused, also once it has been read to its end") {
+  const Job job;
+  const auto build = [](mr::Pipeline& p, const std::vector<int64_t>& history) {
+    std::vector{p | mr::Create(history), p | ramps(std::vector<int64_t>(100, 1))} | mr::Flatten();
+  };
+  mr::Pipeline first(job.options(50));
+  build(first, {1});
+  REQUIRE(first.run().wait_until_finish() == mr::JobState::stopped);
+
+  mr::Pipeline changed(job.options(0));
+  build(changed, {1, 2});
+  check_refused(changed, R"("Create/Read" has changed)");
+  mr::Pipeline same(job.options(0));
+  build(same, {1});
+  CHECK(same.run().wait_until_finish() == mr::JobState::done);
+}
+
 TEST_CASE("a damaged or newer checkpoint is refused by name, until --reset") {
   const std::vector<int64_t> sizes{50'000, 3};
   const Job job;

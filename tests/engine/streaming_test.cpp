@@ -211,6 +211,17 @@ struct SumOfBundle {
   void finish_bundle(mr::BundleOutput<int64_t>& out) { out.at({}, mr::Window::global(), std::exchange(sum, 0)); }
 };
 
+struct HoldsFirstOfBundle {
+  std::optional<int64_t> first;
+  void process(int64_t n, mr::Output<int64_t>& out) {
+    if (first) out(n);
+    first = first.value_or(n);
+  }
+  void finish_bundle(mr::BundleOutput<int64_t>& out) {
+    if (const auto held = std::exchange(first, std::nullopt)) out.at({}, mr::Window::global(), *held);
+  }
+};
+
 }  // namespace
 
 TEST_CASE("a bundle ends after a short linger when nothing else happens") {
@@ -221,6 +232,31 @@ TEST_CASE("a bundle ends after a short linger when nothing else happens") {
   const mr::PipelineResult result = p.run();
   partitions[0].write({1, 2, 3});
   CHECK(sums.next() == 6);
+}
+
+TEST_CASE("what a bundle holds before it has its event time is not made late by what passes it") {
+  mr::TestStream<int64_t> stream;
+  stream.add_elements({{1, {}}, {9, {}}});
+  mr::Pipeline p;
+  const auto [counts, late] =
+      p | stream | mr::ParDo(HoldsFirstOfBundle()) | mr::WithTimestamps(minute).with_max_delay(0s) |
+      mr::WindowInto(mr::FixedWindows::of(1min)) | mr::with_dead_letters(mr::Count::globally().without_defaults());
+  const auto got = collect(counts);
+  support::run(p);
+  CHECK(got.values() == Ints{1, 1});
+}
+
+TEST_CASE("a dead letter is not late, although its transform has moved the watermark on") {
+  mr::TestStream<int64_t> stream;
+  stream.add_elements({{8, {}}, {9, {}}}).add_element(-1, {});
+  const auto time_of = [](int64_t n) { return n < 0 ? throw mr::BadRecord("no time") : minute(n); };
+  mr::Pipeline p;
+  const auto [timed, bad] = p | stream | mr::with_dead_letters(mr::WithTimestamps(time_of).with_max_delay(0s));
+  const auto [counts, late] = bad | mr::WindowInto(mr::FixedWindows::of(1min)) |
+                              mr::with_dead_letters(mr::Count::globally().without_defaults());
+  const auto got = collect(counts);
+  support::run(p);
+  CHECK(got.values() == Ints{1});
 }
 
 TEST_CASE("one element fans out to millions, a batch at a time") {
