@@ -14,7 +14,7 @@ struct Table : boost::unordered_flat_map<int64_t, Value> {
 
 /// The loop of a combine per key: `add(accumulator, value)` for each event, then `result(accumulator)` for each key.
 template <class Accumulator, class Add, class Result>
-auto loop_per_key(Add add, Result result, Accumulator initial = {}) {
+auto loop_per_key(Add add, Result result, const Accumulator& initial = {}) {
   return [=](const Events& events) {
     Table<Accumulator> table;
     for (const Event& event : events) add(table.try_emplace(event.key, initial).first->second, event.value);
