@@ -33,7 +33,7 @@ std::optional<Manifest> JobDirectory::read() {
   bytes.resize(file->read_at(0, bytes));
   try {
     Manifest manifest = decode_manifest(bytes, store_);
-    written_ = encode_manifest(manifest, places_);
+    written_ = encode_manifest(manifest, places_, Watermarks::only_final);
     // The run that renamed it into place may have died before that was durable, and we are about to commit its output.
     files_->sync_directory(folder_);
     return manifest;
@@ -53,8 +53,10 @@ void JobDirectory::write(const Manifest& manifest) {
     }
   }
   std::vector<SegmentPlace> places;
-  Encoder bytes = encode_manifest(manifest, places);
-  if (bytes.view() == written_.view()) return;
+  Encoder gist = encode_manifest(manifest, places, Watermarks::only_final);
+  if (gist.view() == written_.view()) return;
+  places.clear();
+  const Encoder bytes = encode_manifest(manifest, places);
   store_.sync();
 
   const std::string staged = path_ + ".new";
@@ -66,7 +68,7 @@ void JobDirectory::write(const Manifest& manifest) {
   files_->rename(staged, path_);
   files_->sync_directory(folder_);
   places_ = std::move(places);
-  written_ = std::move(bytes);
+  written_ = std::move(gist);
 }
 
 void JobDirectory::forget() {

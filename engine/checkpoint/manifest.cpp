@@ -53,7 +53,7 @@ std::vector<const SavedState*> Manifest::states() const {
   return all;
 }
 
-Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& places) {
+Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& places, Watermarks watermarks) {
   Encoder out;
   out.raw(kMagic);
   out.varint(kFormatVersion);
@@ -68,8 +68,9 @@ Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& pla
       out.sized(aspect);
       out.sized(value);
     }
-    out.varint(node.input_watermark.millis());
-    out.varint(node.output_watermark.millis());
+    for (const Timestamp watermark : {node.input_watermark, node.output_watermark}) {
+      out.varint(watermarks == Watermarks::all || watermark == Timestamp::max() ? watermark.millis() : 0);
+    }
     encode_state(node.state, out, places);
   }
   out.big_endian64(XXH3_64bits(out.view().data(), out.size()));

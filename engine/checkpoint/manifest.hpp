@@ -33,9 +33,13 @@ struct Manifest {
   std::vector<const SavedState*> states() const;
 };
 
+/// Two checkpoints that differ only in how far their watermarks have got are as good as each other.
+enum class Watermarks : uint8_t { all, only_final };
+
 /// Segments that are still in memory go into the bytes; the others are referred to. Their places, which must stay on
 /// disk for as long as these bytes do, are appended to `places`.
-Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& places);
+Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& places,
+                        Watermarks watermarks = Watermarks::all);
 /// Throws Error, saying what is wrong, for bytes that are damaged or of a newer format.
 Manifest decode_manifest(std::string_view bytes, SegmentStore& store);
 

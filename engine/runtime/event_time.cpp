@@ -34,9 +34,8 @@ EventTimes summarise_event_times(std::span<const Timestamp> times, Timestamp ear
     return summary;
   }
   for (const Timestamp time : times) {
-    summary.ends_in_future = time > future;
-    summary.in_future += summary.ends_in_future ? 1 : 0;
-    if (summary.ends_in_future || time == Timestamp::min()) continue;
+    summary.in_future += time > future ? 1 : 0;
+    if (time > future || time == Timestamp::min()) continue;
     if (summary.first == Timestamp::min()) {
       summary.first = time;
     } else {
@@ -49,7 +48,7 @@ EventTimes summarise_event_times(std::span<const Timestamp> times, Timestamp ear
 
 void EventTimeTracker::observe(const EventTimes& times) {
   Progress& progress = progress_[times.split];
-  progress.is_ahead = times.ends_in_future;
+  progress.in_future = times.first == Timestamp::min() ? progress.in_future + times.in_future : 0;
   if (times.first == Timestamp::min()) return;
   const Timestamp by_first = proven_by(times.first, progress.last, rule_.max_delay.value_or(Duration()), times.now);
   progress.latest = std::max({progress.latest, by_first, times.proven});
@@ -81,7 +80,7 @@ Timestamp EventTimeTracker::watermark(std::span<const SplitStatus> live, const C
     if (known != progress_.end()) {
       some_are_known = true;
       // A writer whose clock is ahead has reached ours at least.
-      if (known->second.is_ahead && split.quiet_since) known->second.latest = std::max(known->second.latest, wall);
+      if (known->second.in_future > 1 && split.quiet_since) known->second.latest = std::max(known->second.latest, wall);
       latest = known->second.latest;
     }
     fastest = std::max(fastest, latest);

@@ -44,8 +44,8 @@ class EventTimeTracker {
     /// The latest time that counts, and the time of the last record that was not in the future.
     Timestamp latest = Timestamp::min();
     Timestamp last = Timestamp::min();
-    /// Its last record was in the future.
-    bool is_ahead = false;
+    /// Records in the future, since the last batch that had another.
+    size_t in_future = 0;
   };
 
   bool has_been_quiet(const SplitStatus& split, Duration span, const Clocks& clocks);

@@ -33,7 +33,7 @@ class EmbeddedJob final : public Job {
     std::unique_lock lock(mutex_);
     const auto has_ended = [&] { return state_ != JobState::running; };
     if (timeout) {
-      ended_.wait_for(lock, *timeout, has_ended);
+      ended_.wait_for(lock, std::min<Duration>(*timeout, std::chrono::years(100)), has_ended);
     } else {
       ended_.wait(lock, has_ended);
     }

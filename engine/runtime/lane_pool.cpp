@@ -54,17 +54,19 @@ void LanePool::run(FunctionRef<void(size_t)> work) {
     return;
   }
   if (!arena_) arena_ = std::make_unique<Arena>(static_cast<int>(size_));
+  // User code that waits for oneTBB work of its own must not pick up another lane's.
+  const auto isolated = [&work](size_t lane) { tbb::this_task_arena::isolate([&] { work(lane); }); };
   arena_->fork.give();
   arena_->arena.execute([&] {
     tbb::task_group group;
     for (size_t lane = 1; lane < size_; ++lane) {
-      group.run([this, &work, lane] {
+      group.run([this, &isolated, lane] {
         arena_->fork.take();
-        work(lane);
+        isolated(lane);
         arena_->join.give();
       });
     }
-    work(0);
+    isolated(0);
     group.wait();
   });
   arena_->join.take();

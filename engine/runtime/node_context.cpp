@@ -9,8 +9,9 @@ namespace millrace {
 
 namespace {
 
-/// An endless job gives up when a transform has rejected this many records on a lane, and 99% of all it saw there.
+/// An endless job gives up when a transform rejects this many records on a lane before it has ever accepted that many.
 constexpr uint64_t kHopelessAfter = 1000;
+constexpr uint64_t kProofOfFit = 10;
 constexpr size_t kRejectBytesHeld = size_t{4} << 20;
 
 std::string current_cause() {
@@ -47,10 +48,12 @@ NodeContext::NodeContext(JobServices& job, Lane& lane, Wiring wiring)
     : job_(&job),
       lane_(&lane),
       wiring_(std::move(wiring)),
+      fits_(&job.rejects.fit_of(std::string(wiring_.name))),
       user_{wiring_.name, &job.logger, &job.metrics.add(std::string(wiring_.name))} {}
 
 void NodeContext::flush() {
   for (Outlet& outlet : wiring_.outputs) outlet.flush();
+  if (!wiring_.outputs.empty()) note_fit(bad_ + output().sent());
 }
 
 Timestamp NodeContext::now() const { return job_->now(); }
@@ -77,6 +80,10 @@ void NodeContext::observe_event_times(std::span<const Timestamp> times, Timestam
 void NodeContext::admit(const Batch& batch) {
   if (job_->is_stopping()) throw Unwind();
   received_ += batch.size;
+}
+
+void NodeContext::note_fit(uint64_t seen) {
+  if (seen >= bad_ + kProofOfFit && !fits_->load(std::memory_order_relaxed)) *fits_ = true;
 }
 
 void NodeContext::fail_with(const std::string& cause) {
@@ -157,7 +164,8 @@ void NodeContext::reject_bad(const Reject& reject, Timestamp timestamp, uint64_t
     if (chosen ? *chosen == OnBadRecord::fail : job_->bounded) {
       fail_with(cause + " (--onBadRecord=reject sets such records aside and carries on)");
     }
-    if (!chosen && bad_ >= kHopelessAfter && bad_ * 100 >= seen * 99) {
+    note_fit(seen);
+    if (!chosen && bad_ >= kHopelessAfter && !*fits_) {
       fail_with(cause + " (nearly every record is being rejected; --onBadRecord=reject carries on regardless)");
     }
   }
@@ -169,6 +177,7 @@ void NodeContext::deliver(const Reject& reject, Timestamp timestamp) {
   if (!wiring_.dead_letters) {
     if (job_->rejects.write(reject, timestamp) < kRejectBytesHeld) return;
     if (job_->checkpointed) {
+      job_->rejects.set_aside(job_->segments);
       request_checkpoint();
     } else {
       job_->rejects.flush();

@@ -3,6 +3,7 @@
 #include <millrace/engine/base/user_context.hpp>
 #include <millrace/engine/runtime/outlet.hpp>
 
+#include <atomic>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -34,7 +35,6 @@ struct EventTimes {
   /// The latest time that is no lone jump, whatever came before the batch.
   Timestamp proven = Timestamp::min();
   size_t in_future = 0;
-  bool ends_in_future = false;
 };
 
 /// One of a job's `threads` copies of every chain. One thread at a time runs a task on it.
@@ -85,6 +85,8 @@ class NodeContext {
 
   /// Counts an input batch. Throws if the job is stopping, which unwinds the chain.
   void admit(const Batch& batch);
+  /// The batches that were admitted have been processed.
+  void dismiss() { note_fit(received_); }
 
   /// Call in a catch block: fails the job in this transform's name.
   [[noreturn]] void fail();
@@ -100,12 +102,15 @@ class NodeContext {
  private:
   Reject describe(const Batch& batch, size_t row, std::string reason) const;
   void reject_bad(const Reject& reject, Timestamp timestamp, uint64_t seen);
+  /// Once enough of `seen` records were not bad, the input is taken to be what the transform expects.
+  void note_fit(uint64_t seen);
   void deliver(const Reject& reject, Timestamp timestamp);
   [[noreturn]] void fail_with(const std::string& cause);
 
   JobServices* job_;
   Lane* lane_;
   Wiring wiring_;
+  std::atomic<bool>* fits_;
   UserContext user_;
   uint64_t received_ = 0;
   uint64_t bad_ = 0;

@@ -10,6 +10,7 @@ void Operator::push(const Batch& batch) {
   } catch (...) {
     context_.fail();
   }
+  context_.dismiss();
 }
 
 }  // namespace millrace

@@ -18,6 +18,8 @@ class Outlet {
 
   const ElementType& type() const { return *type_; }
   size_t batch_size() const { return batch_size_; }
+  /// Of the strings in hand that were copied.
+  size_t copied_bytes() const { return arena_.stored(); }
   /// Elements pushed so far.
   uint64_t sent() const { return sent_; }
 

@@ -11,6 +11,9 @@ namespace millrace {
 
 namespace {
 
+/// No task runs under it.
+constexpr SplitId kSilentSplit = UINT64_MAX;
+
 void collect_upstream(const PlanInput& input, std::set<PlanNode*>& found) {
   for (PlanNode* producer : input.producers) {
     if (!found.insert(producer).second) continue;
@@ -85,7 +88,10 @@ void PlanNode::list_upstream_splits(std::vector<SplitStatus>& splits) const {
     if (input.is_side_input) continue;
     for (const PlanNode* producer : input.producers) {
       if (producer->output_watermark == Timestamp::max()) continue;
-      if (!producer->stage) {
+      if (producer->bounded) {
+        // Finite input comes in any order, so it holds the watermark until it is complete.
+        splits.emplace_back(kSilentSplit);
+      } else if (!producer->stage) {
         producer->list_upstream_splits(splits);
       } else if (!producer->stage->list_splits(splits)) {
         splits.push_back(producer->own_split);

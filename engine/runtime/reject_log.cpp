@@ -110,21 +110,41 @@ void RejectLog::finish() {
   }
 }
 
+void RejectLog::set_aside(SegmentStore& store) {
+  const std::lock_guard lock(mutex_);
+  store.write_out(*set_aside_.emplace_back(std::make_shared<const Segment>(std::exchange(held_, {}))));
+}
+
+void RejectLog::commit(const std::string& name, uint64_t offset, const std::vector<SegmentPtr>& segments) const {
+  for (const SegmentPtr& lines : segments)
+    put(name, std::exchange(offset, offset + lines->size()), lines->read()->view());
+}
+
+// Saved: the names of the transforms that fit their input, an empty name, and if there are lines to commit, which are
+// the segments, the file's name and their offset in it.
 void RejectLog::save(SavedState& state) {
-  if (held_.size() == 0) return;
+  for (const auto& [transform, fits] : fits_) {
+    if (fits) state.bytes.sized(transform);
+  }
+  state.bytes.sized("");
+  state.segments = std::exchange(set_aside_, {});
+  if (held_.size() > 0) state.segments.push_back(std::make_shared<const Segment>(std::exchange(held_, {})));
+  if (state.segments.empty()) return;
   const std::optional<FileInfo> info = files_->info(folder_ + name_);
   const uint64_t offset = info ? info->size : 0;
   state.bytes.sized(name_);
   state.bytes.varint(offset);
-  const SegmentPtr lines = state.segments.emplace_back(std::make_shared<const Segment>(std::exchange(held_, {})));
-  state.after_durable = [this, offset, lines] { put(name_, offset, lines->read()->view()); };
+  state.after_durable = [this, offset, segments = state.segments] { commit(name_, offset, segments); };
 }
 
 void RejectLog::restore(const SavedState& state) {
-  if (state.segments.empty()) return;
   Decoder in(state.bytes.view());
+  for (std::string transform; !(transform = in.sized()).empty();) {
+    if (const auto found = fits_.find(transform); found != fits_.end()) found->second = true;
+  }
+  if (state.segments.empty()) return;
   const std::string name(in.sized());
-  put(name, in.varint(), state.segments[0]->read()->view());
+  commit(name, in.varint(), state.segments);
 }
 
 }  // namespace millrace

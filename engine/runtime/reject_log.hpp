@@ -37,6 +37,9 @@ class RejectLog {
   /// Holds the record in memory, and returns how many bytes it then holds.
   size_t write(const Reject& reject, Timestamp timestamp);
 
+  /// Whether a transform has shown, in this run or an earlier one, that it accepts its input. Driver's thread only.
+  std::atomic<bool>& fit_of(const std::string& transform) { return fits_[transform]; }
+
   /// Without checkpoints: appends what it holds to the file. Throws Error if it cannot.
   void flush();
   /// Makes the file durable, and reports the total.
@@ -45,6 +48,8 @@ class RejectLog {
   /// With checkpoints: what it holds goes into the checkpoint, and into the file once that is durable.
   void save(SavedState& state);
   void restore(const SavedState& state);
+  /// Moves what it holds to disk, until the next checkpoint. Any thread may call it.
+  void set_aside(SegmentStore& store);
 
   uint64_t bad() const { return bad_; }
   uint64_t late() const { return late_; }
@@ -52,6 +57,7 @@ class RejectLog {
  private:
   /// Writes `bytes` at `offset`, in place of what is there, or without one at the end.
   void put(const std::string& name, std::optional<uint64_t> offset, std::string_view bytes) const;
+  void commit(const std::string& name, uint64_t offset, const std::vector<SegmentPtr>& segments) const;
 
   FileSystem* files_;
   std::string folder_;
@@ -60,7 +66,10 @@ class RejectLog {
   std::atomic<uint64_t> bad_ = 0;
   std::atomic<uint64_t> late_ = 0;
 
+  std::map<std::string, std::atomic<bool>> fits_;
+
   std::mutex mutex_;
+  std::vector<SegmentPtr> set_aside_;
   Encoder held_;
   uint64_t written_ = 0;
   bool is_unsynced_ = false;

@@ -104,6 +104,6 @@ class Source {
 };
 
 /// The stage that reads a source.
-Implementation read_splits(std::shared_ptr<const Source> source);
+Implementation read_splits(std::shared_ptr<const Source> source, bool splits_are_finite);
 
 }  // namespace millrace

@@ -13,8 +13,8 @@ namespace millrace {
 
 class SplitStage final : public Stage {
  public:
-  SplitStage(const StageContext& context, std::shared_ptr<const Source> source)
-      : context_(context), source_(std::move(source)), bounded_(context.output_is_bounded()), lanes_(context.lanes()) {}
+  SplitStage(const StageContext& context, std::shared_ptr<const Source> source, bool splits_are_finite)
+      : context_(context), source_(std::move(source)), finite_(splits_are_finite), lanes_(context.lanes()) {}
 
   std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t /*input*/) override {
     return std::make_unique<Inlet>(context, *this);
@@ -27,7 +27,7 @@ class SplitStage final : public Stage {
     ring_alarms();
     if (ready_.empty()) return;
     // Input that trickles in is read on the driver's own thread.
-    step.on_lanes(bounded_ || has_backlog_, [&](NodeContext& context) {
+    step.on_lanes(finite_ || has_backlog_, [&](NodeContext& context) {
       while (read_once(step, context) && !step.is_over()) {
       }
     });
@@ -36,16 +36,18 @@ class SplitStage final : public Stage {
   }
 
   Timestamp hold() const override {
-    if (bounded_) return splits_.empty() ? Timestamp::max() : Timestamp::min();
+    if (context_.output_is_bounded()) return splits_.empty() ? Timestamp::max() : Timestamp::min();
     Timestamp earliest = Timestamp::max();
     for (const auto& [id, entry] : splits_) {
-      earliest = std::min({earliest, entry.split->watermark(), Window::global().max_timestamp()});
+      const Timestamp watermark =
+          finite_ ? std::max(entry.timestamp, entry.split->watermark()) : entry.split->watermark();
+      earliest = std::min({earliest, watermark, Window::global().max_timestamp()});
     }
     return earliest;
   }
 
   Agenda agenda() const override {
-    Agenda agenda{.busy = !ready_.empty(), .full = bounded_ && ready_.size() > kEnoughSplits};
+    Agenda agenda{.busy = !ready_.empty(), .full = finite_ && ready_.size() > kEnoughSplits};
     if (!alarms_.empty()) agenda.alarm = alarms_.begin()->first;
     return agenda;
   }
@@ -58,7 +60,7 @@ class SplitStage final : public Stage {
   }
 
   void drain() override {
-    if (bounded_ || std::exchange(draining_, true)) return;
+    if (finite_ || std::exchange(draining_, true)) return;
     for (auto at = splits_.begin(); at != splits_.end();) at = at->second.split->drain() ? std::next(at) : retire(at);
     std::erase_if(ready_, [&](SplitId id) { return !splits_.contains(id); });
     for (const auto& [id, entry] : splits_) wake(id);
@@ -248,8 +250,8 @@ class SplitStage final : public Stage {
 
   /// With the mutex held. Finite splits are read to their end one after the other; endless ones take turns.
   void release(SplitId id, bool has_more) {
-    if (has_more && bounded_) ready_.insert(std::lower_bound(ready_.begin(), ready_.end(), id), id);
-    if (has_more && !bounded_) ready_.push_back(id);
+    if (has_more && finite_) ready_.insert(std::lower_bound(ready_.begin(), ready_.end(), id), id);
+    if (has_more && !finite_) ready_.push_back(id);
     --held_;
     released_.notify_all();
   }
@@ -330,7 +332,8 @@ class SplitStage final : public Stage {
 
   const StageContext& context_;
   std::shared_ptr<const Source> source_;
-  bool bounded_;
+  /// Of each split. There may still be no end to them.
+  bool finite_;
   std::vector<PerLane> lanes_;
   SegmentPtr saved_;
   uint64_t saved_hash_ = 0;
@@ -360,9 +363,9 @@ void Turn::pass() {
 
 std::function<void()> Turn::waker() const { return stage_->waker(split_); }
 
-Implementation read_splits(std::shared_ptr<const Source> source) {
-  return {.make_stage = [source = std::move(source)](const StageContext& context) {
-    return std::make_unique<SplitStage>(context, source);
+Implementation read_splits(std::shared_ptr<const Source> source, bool splits_are_finite) {
+  return {.make_stage = [source = std::move(source), splits_are_finite](const StageContext& context) {
+    return std::make_unique<SplitStage>(context, source, splits_are_finite);
   }};
 }
 

@@ -112,7 +112,7 @@ struct CombineAll {
     const auto output = input |
                         named("AsValue", Map([](const Slot<T>& element) { return KV<Unit, Slot<T>>{{}, element}; })) |
                         CombinePerKey<Fn>{fn};
-    define_reduction({}, input, output, reduction_of<OnlyValue<T>>(fn));
+    define_reduction({}, input, output, reduction_of<OnlyValue<T, requires { Fn::kIgnoresValues; }>>(fn));
     return output;
   }
 };

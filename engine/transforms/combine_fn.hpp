@@ -45,14 +45,14 @@ struct OnlyKey {
   static constexpr KeyReader read_keys = &read_whole_keys<T>;
   Unit value(const Slot<T>& /*element*/) const { return {}; }
 };
-template <class T>
+template <class T, bool kViewWillDo>
 struct OnlyValue {
   using Input = T;
   using KeyType = Unit;
   static constexpr KeyReader read_keys = nullptr;
-  const T& value(const Slot<T>& element) { return argument(element); }
+  const auto& value(const Slot<T>& element) { return argument(element); }
 
-  Argument<T, false> argument;
+  Argument<T, kViewWillDo> argument;
 };
 
 /// Arrays up to this size are taken to be in the processor's cache.

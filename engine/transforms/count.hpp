@@ -5,6 +5,9 @@
 namespace millrace {
 
 struct CountFn {
+  /// So strings need not be copied for it.
+  static constexpr bool kIgnoresValues = true;
+
   int64_t create() const { return 0; }
   template <class T>
   void add(int64_t& count, const T& /*value*/) const {

@@ -26,6 +26,7 @@ struct WithDeadLetters {
 
 /// Returns a pair: what `transform` returns, and a PCollection<Reject> in the global window. That gets every element on
 /// which the transform or a part of it throws, whatever the exception, and every one that is too late for its window.
+/// Only an exception in a CombineFn, or after state has changed, still fails the job.
 template <class Transform>
 WithDeadLetters<Transform> with_dead_letters(Transform transform) {
   return {std::move(transform)};

@@ -29,7 +29,8 @@ PCollection<Bytes> Impulse::expand(const PBegin& begin) const {
 
 AnyCollection detail::define_read(const AnyCollection& input, ElementTypePtr type, const SourceDefinition& definition) {
   const AnyCollection output =
-      input.then(std::move(type), read_splits(definition.source), "splittable " + definition.payload);
+      input.then(std::move(type), read_splits(definition.source, definition.kind == SourceKind::finite),
+                 "splittable " + definition.payload);
   output.node().bounded &= definition.kind == SourceKind::finite;
   output.node().has_event_time &= definition.kind != SourceKind::endless_without_event_time;
   return output;

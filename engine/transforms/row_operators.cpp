@@ -67,7 +67,7 @@ class MapOperator final : public RowOperator {
       const size_t first = row;
       // A batch that is only somewhat larger than ours is not worth cutting in two.
       const size_t left = batch.size - first;
-      const size_t count = left < 2 * out_.batch_size() ? left : out_.batch_size();
+      const size_t count = left < 2 * stride_ ? left : stride_;
       bool rejected = false;
       try {
         function_->evaluate(batch, row, first + count, out_.untyped_room_for(count), out_);
@@ -76,10 +76,16 @@ class MapOperator final : public RowOperator {
         rejected = true;
       }
       out_.added(row - first);
+      const size_t affordable = kResultBytes / (1 + (out_.copied_bytes() / count));
+      stride_ = std::clamp<size_t>(affordable, 1, std::min(4 * stride_, out_.batch_size()));
       out_.send_mapped(batch, first);
       if (rejected) ++row;
     }
   }
+
+  /// Rows are mapped a few at a time until their results are known to be small.
+  static constexpr size_t kResultBytes = size_t{1} << 20;
+  size_t stride_ = 1;
 };
 
 class FilterOperator final : public RowOperator {

@@ -240,6 +240,34 @@ TEST_CASE("whichever call fails and whatever the power cut forgets, rejects are 
   }
 }
 
+TEST_CASE("Q1: a job that has worked sets aside any number of bad records, also right after a restart") {
+  const Job job;
+  mr::Pipeline p(job.options(1));
+  p | ramps({20, 30'000}) | mr::ParDo([](int64_t /*n*/, mr::Timestamp time) {
+    if (time == at(1)) throw mr::BadRecord("the format has changed");
+  });
+  support::run(p);
+  const std::string rejects = job.files->contents().begin()->second;
+  CHECK(std::count(rejects.begin(), rejects.end(), '\n') == 30'000);
+}
+
+namespace {
+
+struct SumOfBundle {
+  int64_t sum = 0;
+  void process(int64_t n, mr::Output<int64_t>& /*out*/) { sum += n; }
+  void finish_bundle(mr::BundleOutput<int64_t>& out) { out.at({}, mr::Window::global(), std::exchange(sum, 0)); }
+};
+
+}  // namespace
+
+TEST_CASE("a bundle ends before a checkpoint") {
+  mr::Pipeline p(support::with_restarts());
+  const auto sums = collect(p | ramps({3, 4, 5}) | mr::ParDo(SumOfBundle()));
+  support::run(p);
+  CHECK(sums.values() == std::vector<int64_t>{3, 6, 10});
+}
+
 TEST_CASE("chains of entries, merged anywhere, read as a std::map does") {
   using Entries = std::map<std::pair<std::string, std::string>, std::string>;
   std::mt19937 random(5);

@@ -160,7 +160,7 @@ TEST_CASE("a key group is frozen by its changes, which are merged on another thr
                                       writer.join();
 
                                       const auto restored = mr::make_single_pane_group(counting);
-                                      mr::SavedChain({&merged, 1}).restore(*restored);
+                                      mr::SavedChain({&merged, 1}, {}).restore(*restored, {});
                                       feed(*restored, {long_word, "b"}, turn);
                                       while (!restored->empty()) restored->advance(turn);
                                     }});

@@ -273,8 +273,8 @@ TEST_CASE("one element fans out to millions, a batch at a time") {
   CHECK(most_in_flight <= 4096);
 }
 
-TEST_CASE("a watermark that closes very many windows takes several steps, in which other branches go on") {
-  constexpr int64_t kWindows = 200'000;
+TEST_CASE("a watermark that closes a million windows takes several steps, in which other branches go on") {
+  constexpr int64_t kWindows = 1'000'000;
   mr::TestStream<int64_t> stream;
   stream.add_element(kWindows, {}).advance_watermark_to(mr::Timestamp::from_millis(kWindows));
   mr::TestStream<int64_t> ticks;
@@ -293,10 +293,64 @@ TEST_CASE("a watermark that closes very many windows takes several steps, in whi
   const mr::PipelineResult result = p.run();
   result.wait_until_finish();
 
-  CHECK(regrouped.values() == Ints{100'000, 100'000});
+  CHECK(regrouped.values() == Ints(10, 100'000));
   CHECK(result.rejects().late == 0);
   const Ints seen = progress.values();
   CHECK(std::any_of(seen.begin(), seen.end(), [](int64_t count) { return count > 0 && count < kWindows; }));
+}
+
+namespace {
+
+/// Makes each element a split that emits it three times, a read at a time, and notes how many are open at once.
+struct Thrice final : mr::Source {
+  struct Reader final : mr::Split {
+    Reader(int64_t element, const Thrice& parent) : value(element), source(parent) {}
+    mr::ReadResult read(mr::Turn& turn) override {
+      if (reads == 0) source.most_open = std::max(source.most_open, ++source.open);
+      turn.output().add<int64_t>() = value;
+      if (++reads < 3) return mr::ReadResult::more;
+      --source.open;
+      return mr::ReadResult::done;
+    }
+    int64_t value;
+    const Thrice& source;
+    int reads = 0;
+  };
+  std::vector<std::unique_ptr<mr::Split>> make_splits(const mr::Batch& input, size_t row) const override {
+    std::vector<std::unique_ptr<mr::Split>> splits;
+    splits.push_back(std::make_unique<Reader>(input.values<int64_t>()[row], *this));
+    return splits;
+  }
+  mutable int open = 0;
+  mutable int most_open = 0;
+};
+
+}  // namespace
+
+TEST_CASE("finite splits of endless input are read one after the other, and to their end in a drain") {
+  std::array<Partition, 1> partitions;
+  const auto source = std::make_shared<Thrice>();
+  mr::Pipeline p({.threads = 1});
+  const auto got = collect(p | read(partitions) | mr::Read<int64_t>({source}));
+  const mr::PipelineResult result = p.run();
+  partitions[0].write(Ints(50'000, 1));
+  result.drain();
+  result.wait_until_finish();
+  CHECK(got.values().size() == 150'000);
+  CHECK(source->most_open == 1);
+}
+
+TEST_CASE("large results of a Map are passed on a few at a time") {
+  int64_t made = 0;
+  int64_t consumed = 0;
+  int64_t most_in_flight = 0;
+  mr::Pipeline p({.threads = 1});
+  p | mr::Create(Ints(400, 256 << 10)) | mr::Map([&](int64_t size) {
+    ++made;
+    return std::string(size, 'x');
+  }) | mr::ParDo([&](std::string_view) { most_in_flight = std::max(most_in_flight, made - consumed++); });
+  support::run(p);
+  CHECK(most_in_flight < 10);
 }
 
 TEST_CASE("two pipelines run side by side, and one can be run again") {
