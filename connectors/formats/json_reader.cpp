@@ -207,7 +207,7 @@ class JsonReader::Parser {
     if (depth >= kMaxDepth) throw BadRecord("JSON is nested more than " + std::to_string(kMaxDepth) + " deep");
     if (first_byte(value) == '[') {
       for (auto next : checked(value.get_array())) {
-        od::value item = checked(std::move(next));
+        od::value item = checked(std::move(next));  // NOLINT(performance-move-const-arg): it takes an rvalue
         validate(item, depth + 1);
       }
       return;
