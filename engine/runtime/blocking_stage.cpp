@@ -66,14 +66,14 @@ class CallQueue {
   /// Waits for an element. Null once the queue is closed.
   Call* begin() {
     std::unique_lock lock(mutex_);
-    has_input_.wait(lock, [&] { return closed_ || !input_.empty(); });
+    has_input_.wait(lock, [&] { return closed_ || (!halted_ && !input_.empty()); });
     return closed_ ? nullptr : &begin_next();
   }
 
   /// The next call, if one is at hand that holds the watermark just as `previous` does.
   Call* begin_after(Call& previous, bool is_same_bundle) {
     const std::lock_guard lock(mutex_);
-    if (closed_ || input_.empty() || input_.front()->watermark != previous.chunk->watermark) return nullptr;
+    if (closed_ || halted_ || input_.empty() || input_.front()->watermark != previous.chunk->watermark) return nullptr;
     if (is_same_bundle && is_settling_) return nullptr;
     Call& next = begin_next();
     if (is_same_bundle) previous.bundle_goes_on_to = next.number;
@@ -132,6 +132,13 @@ class CallQueue {
     return false;
   }
 
+  /// Begins no more calls, and makes settle() wait for all that have begun.
+  void halt() {
+    const std::lock_guard lock(mutex_);
+    halted_ = true;
+    owed_ = begun_;
+  }
+
   /// How many calls of the oldest chunk have been taken. For the thread that takes them.
   size_t passed_rows() const { return passed_rows_; }
 
@@ -172,6 +179,7 @@ class CallQueue {
   uint64_t owed_ = 0;
   size_t passed_rows_ = 0;
   bool is_settling_ = false;
+  bool halted_ = false;
   bool woken_ = false;
   bool closed_ = false;
 };
@@ -281,6 +289,8 @@ class BlockingStage final : public Stage {
     do {
       has_more_ = !inbox_.empty() && pass_results_on(step);
     } while (has_more_ && !step.is_over());
+    // A stop waits for the calls under way in any case, so the next run need not repeat them.
+    if (step.is_last_checkpoint()) queue_.halt();
     while (step.is_checkpoint() && !queue_.settle()) has_more_ = pass_results_on(step);
     if (!inbox_.empty() || step.watermark() < Timestamp::max()) return;
     queue_.close();

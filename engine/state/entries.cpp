@@ -128,16 +128,19 @@ void EntryWriter::enter_scope(const Window& window) {
 }
 
 void EntryWriter::drop_scope() {
+  has_dropped_ = true;
   if (!whole_) bytes_.byte(kDrop);
 }
 
 void EntryWriter::erase(std::string_view key) {
+  ++replaced_;
   if (whole_) return;
   bytes_.byte(kErase);
   bytes_.sized(key);
 }
 
 size_t EntryWriter::begin_value(std::string_view key) {
+  ++puts_;
   bytes_.byte(kPut);
   bytes_.sized(key);
   bytes_.byte(0);
@@ -217,6 +220,7 @@ void ChangedKeys::save(EntryWriter& out, const KeyIndex& keys, FunctionRef<void(
   std::vector<uint32_t> ids;
   for (size_t word = 0; word < bits_.size(); ++word) {
     Bits& bits = bits_[word];
+    if (bits.changed != 0) out.replaced_ += std::popcount(bits.saved & bits.changed);
     bits.saved |= bits.changed;
     for (uint64_t left = out.is_whole() ? bits.saved : bits.changed; left != 0; left &= left - 1) {
       ids.push_back(static_cast<uint32_t>((64 * word) + std::countr_zero(left)));

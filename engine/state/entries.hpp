@@ -38,11 +38,20 @@ class EntryWriter {
 
   SegmentPtr finish();
 
+  /// Whether a fair share of what was written took the place of earlier entries, and was neither new nor unchanged.
+  bool is_churning() const { return has_dropped_ || 4 * replaced_ >= puts_; }
+
  private:
+  friend class ChangedKeys;
+
   size_t begin_value(std::string_view key);
   void end_value(size_t start);
 
   bool whole_;
+  size_t puts_ = 0;
+  /// Keys of the chain that have changed or gone.
+  size_t replaced_ = 0;
+  bool has_dropped_ = false;
   Encoder header_;
   Encoder bytes_;
 };

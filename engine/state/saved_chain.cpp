@@ -37,7 +37,9 @@ void SavedChain::save(KeyGroup& group, bool prefers_changes) {
   if (out.is_whole()) segments_.clear();
   if (group.empty()) return;
   segments_.push_back(out.finish());
-  if (out.is_whole()) {
+  if (!out.is_churning()) {
+    whole_saves_left_ = 0;
+  } else if (out.is_whole()) {
     whole_saves_left_ = std::max(0, whole_saves_left_ - 1);
   } else if (2 * segments_.back()->size() >= segments_.front()->size()) {
     whole_saves_left_ = kWholeSavesInARow;

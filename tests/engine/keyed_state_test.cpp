@@ -111,6 +111,7 @@ class Harness final : public mr::Stage {
   void run(mr::Step& step) override {
     step.for_each(1, false, [&](mr::NodeContext& context, size_t) { body_({context, step, mr::Timestamp::min()}); });
   }
+  void save(mr::Step& /*step*/, mr::SavedState& /*state*/) override {}
 
  private:
   std::function<void(const mr::GroupTurn&)> body_;
@@ -166,4 +167,25 @@ TEST_CASE("a key group is frozen by its changes, which are merged on another thr
                                     }});
   support::run(p);
   CHECK(got.sorted() == Counts{{"a", 3}, {"b", 1}, {long_word, 2}});
+}
+
+TEST_CASE("a key group is saved whole while most of it changes, and by its changes after it has only grown") {
+  const mr::Reduction counting = mr::detail::reduction_of<mr::detail::OnlyKey<std::string>>(mr::CountFn());
+  std::vector<std::string> words(3000);
+  for (size_t i = 0; i < words.size(); ++i) words[i] = std::to_string(i);
+  std::vector<size_t> lengths;
+  mr::Pipeline p;
+  p | InHarness{[&](const mr::GroupTurn& turn) {
+    const auto group = mr::make_single_pane_group(counting);
+    mr::SavedChain chain;
+    const std::vector<std::pair<int, int>> rounds{{0, 1000}, {1000, 3000}, {0, 1}, {0, 3000},
+                                                  {0, 3000}, {0, 1},       {0, 1}};
+    for (const auto& [from, to] : rounds) {
+      feed(*group, {words.begin() + from, words.begin() + to}, turn);
+      chain.save(*group);
+      lengths.push_back(chain.segments().size());
+    }
+  }};
+  support::run(p);
+  CHECK(lengths == std::vector<size_t>{1, 2, 3, 4, 1, 1, 2});
 }

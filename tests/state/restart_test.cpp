@@ -79,11 +79,17 @@ struct SumsAndCounts {
 };
 BOOST_DESCRIBE_STRUCT(SumsAndCounts::State, (), (seen, sum))
 
+/// Stands in for a call that waits.
+int64_t slowly(int64_t n) {
+  std::this_thread::sleep_for(300us);
+  return n;
+}
+
 /// Emits nothing until its bundle ends.
 struct Batching {
   Ints held;
 
-  void process(int64_t n, mr::Output<int64_t>& /*out*/) { held.push_back(n); }
+  void process(int64_t n, mr::Output<int64_t>& /*out*/) { held.push_back(slowly(n)); }
   void finish_bundle(mr::BundleOutput<int64_t>& out) {
     for (const int64_t n : std::exchange(held, {})) out.at(at(0), mr::Window::global(), n);
   }
@@ -202,11 +208,9 @@ TEST_CASE("an accumulating singleton goes on after a drain") {
 
 TEST_CASE("Reshuffle and blocking functions pass each element on once, however often the job restarts") {
   const Ints numbers = count_to(400);
-  const auto slowly = [](int64_t n) {
-    std::this_thread::sleep_for(300us);
-    return n;
-  };
-  const auto through = [&](const mr::PipelineOptions& options, const auto& apply) {
+  const auto slow = [](int64_t n) { return slowly(n); };
+  const auto through = [&](mr::PipelineOptions options, const auto& apply) {
+    options.checkpoint_interval = 1ms;
     mr::Pipeline p(options);
     const auto got = collect(apply(p | mr::Create(numbers)));
     int runs = 1;
@@ -215,19 +219,42 @@ TEST_CASE("Reshuffle and blocking functions pass each element on once, however o
     return got;
   };
   const mr::PipelineOptions one_lane = support::with_restarts({.threads = 1});
-  CHECK(through(one_lane, [&](auto in) { return in | mr::Reshuffle() | mr::Map(slowly); }).values() == numbers);
+  CHECK(through(one_lane, [&](auto in) { return in | mr::Reshuffle() | mr::Map(slow); }).values() == numbers);
 
   const mr::PipelineOptions options = support::with_restarts({.threads = 2}, 4);
-  CHECK(through(options, [&](auto in) { return in | mr::blocking(mr::Map(slowly), 4); }).values() == numbers);
+  CHECK(through(options, [&](auto in) { return in | mr::blocking(mr::Map(slow), 4); }).values() == numbers);
   CHECK(through(options, [](auto in) { return in | mr::blocking(mr::ParDo(Batching()), 4); }).sorted() == numbers);
+}
 
-  const auto in_parts = [&](int64_t n, mr::Output<int64_t>& out) {
-    for (const int64_t each : numbers) {
-      if (each / 100 == n) out(slowly(each));
+TEST_CASE("after a crash, a blocking function has lost and repeated nothing that a checkpoint had") {
+  const auto check = [](const auto& fn, const Ints& input) {
+    mr::PipelineOptions options = Job().options(0);
+    options.checkpoint_interval = 1ms;
+    options.experiments = {"batch_size=7"};
+    mr::Pipeline p(options);
+    std::atomic<int64_t> until_crash = 0;
+    const auto crash = [&](int64_t n) {
+      if (--until_crash == 0) throw std::runtime_error("crash");
+      return Pair{0, n};
+    };
+    const auto got =
+        collect(p | mr::Create(input) | mr::blocking(mr::ParDo(fn), 4) | mr::Map(crash) | mr::GroupByKey());
+    for (const int64_t after : {250, 90, 30}) {
+      until_crash = after;
+      CHECK_THROWS_WITH(support::run(p), doctest::Contains("crash"));
     }
+    until_crash = 0;
+    support::run(p);
+    Ints all = got.values().at(0).value.to_vector();
+    std::sort(all.begin(), all.end());
+    CHECK(all == count_to(800));
   };
-  const mr::PipelineOptions small = support::with_restarts({.experiments = {"batch_size=7"}}, 4);
-  CHECK(through(small, [&](auto in) { return in | mr::blocking(mr::FlatMap(in_parts), 2); }).values() == numbers);
+  check(Batching(), count_to(800));
+  check(
+      [](int64_t hundreds, mr::Output<int64_t>& out) {
+        for (int64_t n = 0; n < 100; ++n) out(slowly((100 * hundreds) + n));
+      },
+      count_to(8));
 }
 
 TEST_CASE("a blocking function's rejects are kept once") {
