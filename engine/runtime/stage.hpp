@@ -148,7 +148,7 @@ class Stage {
 
   /// Saves all that a new instance would need to go on from here. The job is paused meanwhile, so do what is slow in
   /// the state's functions. It is also called after the stage has finished.
-  virtual void save(Step& /*step*/, SavedState& /*state*/) { throw Error("it cannot be checkpointed"); }
+  virtual void save(Step& step, SavedState& state) = 0;
   /// Before start(), if the checkpoint has a stage of this name and signature. The watermarks are restored already. The
   /// thread count may have changed.
   virtual void restore(Step& /*step*/, const SavedState& /*state*/) {}
