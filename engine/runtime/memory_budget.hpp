@@ -38,6 +38,10 @@ class MemoryBudget {
   /// What one lane may leave in inboxes in one turn.
   size_t backlog_per_lane() const { return backlog_per_lane_; }
 
+  /// A clock that stands still while any stage works through spilled state. Only for the driver's thread.
+  std::chrono::steady_clock::time_point rest_clock() const { return std::chrono::steady_clock::now() - sweep_time_; }
+  void note_sweeping(std::chrono::steady_clock::duration time) { sweep_time_ += time; }
+
   /// True only for the first caller.
   bool begins_to_spill() { return !has_spilled_.exchange(true); }
 
@@ -49,6 +53,7 @@ class MemoryBudget {
   size_t scale_;
   size_t backlog_per_lane_;
   int statm_;
+  std::chrono::steady_clock::duration sweep_time_{};
   std::atomic<uint64_t> used_ = 0;
   std::atomic<std::chrono::steady_clock::time_point> stale_at_{};
   std::atomic<bool> has_spilled_ = false;

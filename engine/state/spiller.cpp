@@ -47,15 +47,20 @@ ShardedGroups whole_groups(const ShardSetting& setting) {
 
 void Spiller::run(Step& step, Timestamp previous_watermark) {
   make_room(step);
-  const bool has_rested = step.watermark() == Timestamp::max() || steady_now() >= next_sweep_;
-  if (!is_sweeping() && has_rested && may_sweep(step) && has_work(step)) begin_sweep(step);
+  if (!is_sweeping() && may_sweep(step) && has_work(step) && rest_left(step).count() <= 0) begin_sweep(step);
   if (!is_sweeping()) return;
+  const SteadyTime began = steady_now();
   do {
     admit_guests(step);
     serve_guests(step, previous_watermark);
     make_room(step);
   } while (is_sweeping() && !step.is_over());
-  next_sweep_ = steady_now() + (kRestFactor * overhead_);
+  setting_.memory.note_sweeping(steady_now() - began);
+  next_sweep_ = setting_.memory.rest_clock() + (kRestFactor * overhead_);
+}
+
+SteadyTime::duration Spiller::rest_left(const Step& step) const {
+  return step.watermark() == Timestamp::max() ? SteadyTime::duration() : next_sweep_ - setting_.memory.rest_clock();
 }
 
 bool Spiller::may_sweep(const Step& step) const {
@@ -72,7 +77,7 @@ void Spiller::add_to(Agenda& agenda, const Step& step) const {
   if (is_sweeping()) {
     agenda.busy = agenda.full = true;
   } else if (has_work(step)) {
-    agenda.alarm = step.watermark() == Timestamp::max() ? steady_now() : next_sweep_;
+    agenda.alarm = steady_now() + rest_left(step);
   } else {
     for (const ShardedGroup& group : groups_) {
       agenda.event_time = std::min(agenda.event_time, group.away.event_time);

@@ -45,6 +45,7 @@ class Spiller {
   bool is_sweeping() const { return !guests_.empty() || !queue_.empty(); }
   bool may_sweep(const Step& step) const;
   bool has_work(const Step& step) const;
+  SteadyTime::duration rest_left(const Step& step) const;
   void begin_sweep(const Step& step);
   void admit_guests(Step& step);
   void split(Step& step, const std::vector<Guest>& large);
@@ -59,6 +60,7 @@ class Spiller {
   std::vector<Guest> guests_;
   /// The time that has gone into loading and evicting since the sweep began.
   SteadyTime::duration overhead_{};
+  /// On the budget's rest clock, so that the sweeps of several stages cannot starve the input.
   SteadyTime next_sweep_;
   SteadyTime next_eviction_;
 };
