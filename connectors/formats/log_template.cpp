@@ -7,23 +7,30 @@
 
 #include <bit>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace millrace::logs {
 namespace {
 
-/// As find(). Most values are too short to repay a call to memchr.
-size_t find_byte(std::string_view line, char byte, size_t from) {
-  if constexpr (std::endian::native == std::endian::little) {
-    for (const size_t stop = from + 16; from < stop && from + 8 <= line.size(); from += 8) {
-      if (const uint64_t found = word::equal(Layout::load<uint64_t>(line.data() + from), byte)) {
-        return from + (static_cast<size_t>(std::countr_zero(found)) / 8);
-      }
+/// As find(). Most values are too short to repay a call to memchr, and many are a single dash.
+[[gnu::always_inline]] inline size_t find_byte(std::string_view line, char byte, size_t from) {
+  if (from + 1 < line.size() && line[from] != byte && line[from + 1] == byte) return from + 1;
+#ifdef __SSE2__
+  constexpr size_t kWidth = sizeof(__m128i);
+  for (const size_t stop = from + (2 * kWidth); from < stop && from + kWidth <= line.size(); from += kWidth) {
+    const __m128i same = _mm_cmpeq_epi8(Layout::load<__m128i>(line.data() + from), _mm_set1_epi8(byte));
+    if (const auto found = static_cast<unsigned>(_mm_movemask_epi8(same))) {
+      return from + static_cast<size_t>(std::countr_zero(found));
     }
   }
+#endif
   return line.find(byte, from);
 }
 
 /// The same for a few bytes.
-size_t find_text(std::string_view line, std::string_view text, size_t from) {
+[[gnu::always_inline]] inline size_t find_text(std::string_view line, std::string_view text, size_t from) {
   for (;; ++from) {
     from = find_byte(line, text[0], from);
     if (from == kNone || from + text.size() > line.size()) return kNone;
@@ -50,7 +57,9 @@ void split_request(Cell line, std::span<Cell, 3> parts) {
   if (size == 0 || size + 1 >= line.size() || line[size] != ' ') return;
   parts[0] = line.substr(0, size);
   parts[1] = line.substr(size + 1);
-  const size_t gap = parts[1].rfind(' ');
+  constexpr size_t kUsual = std::string_view(" HTTP/1.1").size();
+  const bool is_usual = parts[1].size() >= kUsual && parts[1].substr(parts[1].size() - kUsual).starts_with(" HTTP/");
+  const size_t gap = is_usual ? parts[1].size() - kUsual : parts[1].rfind(' ');
   if (gap == kNone || !parts[1].substr(gap + 1).starts_with("HTTP/")) return;
   parts[2] = parts[1].substr(gap + 1);
   parts[1] = parts[1].substr(0, gap);
@@ -80,11 +89,12 @@ class TemplateSplitter final : public Splitter {
  private:
   static size_t find_end(std::string_view line, size_t from, const Template::Value& value, bool has_escapes) {
     if (value.end.empty()) return kNone;
-    size_t end = find_text(line, value.end, from + value.min_size);
-    while (end != kNone && ((has_escapes && is_escaped(line, end)) || (value.is_list && is_within_list(line, end)))) {
-      end = find_text(line, value.end, end + 1);
+    for (size_t end = from + value.min_size;; ++end) {
+      end = find_text(line, value.end, end);
+      if (end == kNone || !((has_escapes && is_escaped(line, end)) || (value.is_list && is_within_list(line, end)))) {
+        return end;
+      }
     }
-    return end;
   }
 
   /// For a value whose end is not in the rest of the line.
