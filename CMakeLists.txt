@@ -21,9 +21,9 @@ millrace_library(engine
 set_source_files_properties(engine/state/key_kernels.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 set_source_files_properties(engine/runtime/lane_pool.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 millrace_library(connectors
-  FOLDERS connectors/filesystems connectors/formats connectors/text
+  FOLDERS connectors/filesystems connectors/formats connectors/tail connectors/text
   PUBLIC millrace::engine
-  PRIVATE PkgConfig::utf8proc PkgConfig::isal BZip2::BZip2 PkgConfig::zstd simdjson::simdjson hwy::hwy cctz::cctz)
+  PRIVATE PkgConfig::utf8proc PkgConfig::isal BZip2::BZip2 PkgConfig::zstd PkgConfig::xxhash simdjson::simdjson hwy::hwy cctz::cctz)
 
 add_library(millrace INTERFACE)
 add_library(millrace::millrace ALIAS millrace)

@@ -116,4 +116,16 @@ std::vector<std::string> match_files(FileSystem& files, const std::string& patte
   return found;
 }
 
+bool is_named_by(const std::vector<std::string>& patterns, const std::string& path) {
+  if (patterns.empty()) return false;
+  const Utf8Names utf8;
+  for (const std::string& pattern : patterns) {
+    for (const std::string& alternative : expand_braces(pattern)) {
+      const size_t skipped = alternative.find('/') == std::string::npos ? directory_of(path).size() : 0;
+      if (::fnmatch(alternative.c_str(), path.c_str() + skipped, 0) == 0) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace millrace

@@ -18,4 +18,8 @@ enum class EmptyMatch : uint8_t { refuse, allow };
 std::vector<std::string> match_files(FileSystem& files, const std::string& pattern,
                                      EmptyMatch empty = EmptyMatch::refuse);
 
+/// Whether one of `patterns` matches `path`, or if it has no slash, the last name in `path`. Here `*` also matches
+/// slashes and a leading dot.
+bool is_named_by(const std::vector<std::string>& patterns, const std::string& path);
+
 }  // namespace millrace

@@ -10,6 +10,12 @@ constexpr size_t kPage = 4096;
 
 }  // namespace
 
+void Chunk::drop_front(size_t size, const Framing& framing) {
+  if (lines_before) *lines_before += framing.count_lines(bytes.substr(0, size));
+  offset += size;
+  bytes.remove_prefix(size);
+}
+
 ChunkStream::ChunkStream(ByteStream& source, const Framing& framing, ChunkLimits limits, Extent extent, uint64_t offset)
     : source_(source),
       framing_(framing),
@@ -32,6 +38,13 @@ std::optional<Chunk> ChunkStream::next(Encoder& buffer) {
   if (buffer.size() > kPage) std::swap(buffer, held_);
   held_.raw(buffer.view());
   return std::nullopt;
+}
+
+Chunk ChunkStream::flush(size_t size, Encoder& buffer) {
+  buffer.clear();
+  buffer.raw(std::exchange(held_, {}).view());
+  scan_ = {};
+  return release(buffer, {size, size}, std::exchange(in_long_record_, false));
 }
 
 void ChunkStream::fill(Encoder& buffer) {

@@ -25,6 +25,8 @@ struct Chunk {
   std::optional<uint64_t> lines_before;
   /// If set, `bytes` is one piece of a record too long to hold. Otherwise it is whole records, with terminators.
   bool is_piece = false;
+
+  void drop_front(size_t size, const Framing& framing);
 };
 
 /// Cuts a stream into chunks at record boundaries, in linear time. Skips a UTF-8 byte order mark at offset 0.
@@ -43,7 +45,13 @@ class ChunkStream {
   std::optional<Chunk> next(Encoder& buffer);
   /// Takes the source to have ended: the bytes that are held become its last record.
   void end() { state_ = State::ended; }
+  /// Makes the first `size` bytes that are held the end of a record, and returns them as next() would.
+  Chunk flush(size_t size, Encoder& buffer);
+  /// Before the first read: the source starts where is_inside_record() was true.
+  void start_inside_record() { in_long_record_ = true; }
 
+  /// Read, but in no chunk yet.
+  std::string_view held() const { return held_.view(); }
   State state() const { return state_; }
   bool is_finished() const { return state_ == State::ended && held_.size() == 0; }
   /// Where the next chunk starts.
@@ -61,7 +69,6 @@ class ChunkStream {
   ChunkLimits limits_;
   Extent extent_;
   State state_ = State::flowing;
-  /// Read, but in no chunk yet.
   Encoder held_;
   Framing::Scan scan_;
   uint64_t offset_;

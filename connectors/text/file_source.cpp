@@ -1,8 +1,9 @@
 #include <millrace/connectors/filesystems/compression.hpp>
 #include <millrace/connectors/filesystems/glob.hpp>
+#include <millrace/connectors/tail/tail_split.hpp>
 #include <millrace/connectors/text/chunk_emitter.hpp>
-#include <millrace/connectors/text/file_follower.hpp>
 #include <millrace/connectors/text/file_source.hpp>
+#include <millrace/connectors/text/record_reader.hpp>
 #include <millrace/engine/transforms/read.hpp>
 
 #include <fmt/core.h>
@@ -11,11 +12,6 @@
 
 namespace millrace {
 namespace {
-
-struct ReadPlan {
-  FileReadOptions options;
-  FileFormat format;
-};
 
 /// Reads files one after another, each on as many lanes as it allows.
 class FileSequence : public Split {
@@ -29,7 +25,7 @@ class FileSequence : public Split {
     ReadResult result = ReadResult::more;
     const auto claimed = [&](RecordReader::State state) {
       if (state == RecordReader::State::waiting) {
-        wait(turn, file->reader);
+        turn.wait_readable(file->reader.descriptor());
         result = ReadResult::waiting;
         return;
       }
@@ -40,7 +36,9 @@ class FileSequence : public Split {
       turn.pass();
     };
     file->reader.read(turn.scratch(), claimed, [&](const Chunk& chunk) {
-      emit_chunk(chunk, file->reader, *file->decoder, plan_.options.checks_utf8, turn);
+      const RecordReader& from = file->reader;
+      const auto lines_before = [&] { return std::optional(from.lines_before(chunk)); };
+      emit_chunk(chunk, {from.path(), from.framing(), *file->decoder, plan_.options, lines_before}, turn);
     });
     return result;
   }
@@ -52,11 +50,10 @@ class FileSequence : public Split {
   }
 
  protected:
-  /// Calls start(), or returns false if there are no more files.
+  /// Calls begin_file(), or returns false if there are no more files.
   virtual bool open_next() = 0;
-  virtual void wait(Turn& turn, const RecordReader& reader) { turn.wait_readable(reader.descriptor()); }
 
-  void start(std::unique_ptr<InputFile> input, const std::string& path, bool is_sequential, uint64_t position = 0) {
+  void begin_file(std::unique_ptr<InputFile> input, const std::string& path, uint64_t position = 0) {
     std::unique_ptr<FileDecoder> decoder = plan_.format.make_decoder(path);
     RecordReader::Options options{.framing = decoder->framing(),
                                   .encoding = plan_.options.encoding,
@@ -65,7 +62,6 @@ class FileSequence : public Split {
                                       [&decoder = *decoder, path](std::string_view& records) {
                                         return in_file(path, [&] { return decoder.take_header(records); });
                                       },
-                                  .is_sequential = is_sequential,
                                   .resume_at = position};
     current_ = std::make_shared<OpenFile>(std::move(decoder), std::move(input), path, std::move(options));
     if (is_draining_) current_->reader.drain();
@@ -84,25 +80,17 @@ class FileSequence : public Split {
     RecordReader reader;
   };
 
-  template <class Action>
-  static std::invoke_result_t<Action> in_file(const std::string& path, Action action) {
-    try {
-      return action();
-    } catch (const Error& error) {
-      throw IoError(fmt::format("{}: {}", path, error.what()));
-    }
-  }
-
   const ReadPlan& plan_;
   std::shared_ptr<OpenFile> current_;
   bool is_draining_ = false;
 };
 
-/// Regular files, each to its end. Its position is the paths that are left and an offset in the first.
+/// Regular files, each to its end. Its position is an offset in the first of the paths that are left, the size and
+/// modification time of that file, and the counted paths.
 class StoredFiles final : public FileSequence {
  public:
   using FileSequence::FileSequence;
-  StoredFiles(const ReadPlan& plan, Decoder& in) : FileSequence(plan), first_position_(in.varint()) {
+  StoredFiles(const ReadPlan& plan, Decoder& in) : FileSequence(plan), first_{in.varint(), in.varint(), in.varint()} {
     for (uint64_t count = in.varint(); count > 0; --count) add(std::string(in.sized()));
   }
 
@@ -110,7 +98,8 @@ class StoredFiles final : public FileSequence {
 
   bool save(Encoder& out) const override {
     const RecordReader* open = reader();
-    out.varint(open != nullptr ? open->position() : first_position_);
+    const Progress first = open != nullptr ? progress(open->position(), open->info()) : first_;
+    for (const uint64_t number : {first.position, first.size, first.modified}) out.varint(number);
     out.varint(unopened_.size() + (open != nullptr ? 1 : 0));
     if (open != nullptr) out.sized(open->path());
     for (const std::string& path : unopened_) out.sized(path);
@@ -118,53 +107,44 @@ class StoredFiles final : public FileSequence {
   }
 
  private:
+  struct Progress {
+    uint64_t position = 0;
+    uint64_t size = 0;
+    uint64_t modified = 0;
+
+    bool operator==(const Progress&) const = default;
+  };
+
+  static Progress progress(uint64_t position, const FileInfo& info) {
+    return {position, info.size, static_cast<uint64_t>(info.modified)};
+  }
+
   bool open_next() override {
     if (unopened_.empty()) return false;
-    start(files().open(unopened_.front()), unopened_.front(), false, std::exchange(first_position_, 0));
+    const std::string& path = unopened_.front();
+    std::unique_ptr<InputFile> input = files().open(path);
+    if (first_.position > 0 && first_ != progress(first_.position, input->info())) {
+      throw IoError(
+          fmt::format("cannot go on with {}: it has changed since the checkpoint; --reset starts over", path));
+    }
+    begin_file(std::move(input), path, std::exchange(first_, {}).position);
     unopened_.pop_front();
     return true;
   }
 
   std::deque<std::string> unopened_;
-  uint64_t first_position_ = 0;
+  Progress first_;
 };
 
 /// Input that can be read only once: standard input, a pipe or a device.
 class Stream final : public FileSequence {
  public:
   Stream(const ReadPlan& plan, std::unique_ptr<InputFile> input, const std::string& name) : FileSequence(plan) {
-    start(std::move(input), name, true);
+    begin_file(std::move(input), name);
   }
 
  private:
   bool open_next() override { return false; }
-};
-
-class FollowedFile final : public FileSequence {
- public:
-  FollowedFile(const ReadPlan& plan, const std::string& path)
-      : FileSequence(plan), path_(path), follower_(plan.options.files, path) {}
-
-  bool drain() override {
-    follower_.drain();
-    return true;
-  }
-
- private:
-  bool open_next() override {
-    std::unique_ptr<InputFile> generation = follower_.next_generation();
-    if (!generation) return false;
-    start(std::move(generation), path_, true);
-    return true;
-  }
-
-  void wait(Turn& turn, const RecordReader& reader) override {
-    FileSequence::wait(turn, reader);
-    turn.wait_for(follower_.recheck_interval());
-  }
-
-  std::string path_;
-  FileFollower follower_;
 };
 
 class FileSource final : public Source {
@@ -181,17 +161,20 @@ class FileSource final : public Source {
     }
     FileSystem& files = *plan_.options.files;
     const std::string pattern = pattern_ ? *pattern_ : std::string(input.values<std::string>()[row]);
+    if (plan_.options.follow) {
+      const std::optional<FileInfo> info = files.info(pattern);
+      const bool is_stream = info && info->kind == FileInfo::Kind::stream;
+      splits.push_back(is_stream ? std::make_unique<Stream>(plan_, files.open(pattern), pattern)
+                                 : tail::make_split(plan_, pattern));
+      return splits;
+    }
     // Plain files share a split, which keeps them in order and costs no parallelism. Each compressed file has its own,
     // so that several can be unpacked at once.
     StoredFiles* plain = nullptr;
     for (std::string& path : match_files(files, pattern, pattern_ ? EmptyMatch::refuse : EmptyMatch::allow)) {
-      if (plan_.options.follow && path != pattern) {
-        throw IoError(fmt::format("cannot follow {}: name one file, without wildcards", pattern));
-      }
+      if (is_named_by(plan_.options.excluded, path)) continue;
       if (const auto info = files.info(path); info && info->kind == FileInfo::Kind::stream) {
         splits.push_back(std::make_unique<Stream>(plan_, files.open(path), path));
-      } else if (plan_.options.follow) {
-        splits.push_back(std::make_unique<FollowedFile>(plan_, path));
       } else if (compression_named_by(path) != Compression::none) {
         add_stored(splits).add(std::move(path));
         plain = nullptr;
@@ -203,7 +186,9 @@ class FileSource final : public Source {
     return splits;
   }
 
-  std::unique_ptr<Split> restore(Decoder& in) const override { return std::make_unique<StoredFiles>(plan_, in); }
+  std::unique_ptr<Split> restore(Decoder& in) const override {
+    return plan_.options.follow ? tail::restore_split(plan_, in) : std::make_unique<StoredFiles>(plan_, in);
+  }
 
  private:
   StoredFiles& add_stored(std::vector<std::unique_ptr<Split>>& splits) const {
@@ -227,6 +212,8 @@ struct ReadFiles {
         std::max(options.limits.chunk_size, options.limits.max_record_size) > kLargest) {
       input.builder().refuse("a chunk has at least 1 byte, and a chunk or record at most 1 GiB");
     }
+    if (options.starts_at_end && !options.follow) input.builder().refuse("from_end() needs follow()");
+    if (options.max_open_files == 0) input.builder().refuse("at least 1 file must be allowed to be open");
     return detail::define_read(input, plan.format.type,
                                {.source = std::make_shared<FileSource>(plan, pattern),
                                 .kind = options.follow ? SourceKind::endless_without_event_time : SourceKind::finite,

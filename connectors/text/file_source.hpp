@@ -8,8 +8,20 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace millrace {
+
+/// The origin of the batches that a FileDecoder gets.
+class FileOrigin : public RecordOrigin {
+ public:
+  virtual const std::string& path() const = 0;
+  /// Where a record starts, counted in decompressed bytes of UTF-8.
+  virtual uint64_t offset(size_t row) const = 0;
+
+ protected:
+  ~FileOrigin() = default;
+};
 
 /// Turns the records of one file into elements. The default is lines, as strings.
 class FileDecoder {
@@ -28,7 +40,7 @@ class FileDecoder {
   virtual void end_file() const {}
 
   /// Emits to context.output(), and flushes it. `records` holds strings: consecutive records of one chunk, without
-  /// their terminators, checked for length and UTF-8. Its origin names the place of each. Lanes call this concurrently.
+  /// their terminators, checked for length and UTF-8. Its origin is a FileOrigin. Lanes call this concurrently.
   virtual void decode(const Batch& records, NodeContext& context) const { context.output().send(records); }
 };
 
@@ -47,14 +59,33 @@ struct FileReadOptions {
   bool checks_utf8 = true;
   ChunkLimits limits;
   std::shared_ptr<FileSystem> files = local_file_system();
+  std::vector<std::string> excluded;
+  bool starts_at_end = false;
+  std::optional<size_t> max_open_files;
+  Duration record_timeout = std::chrono::seconds(1);
+};
+
+struct ReadPlan {
+  FileReadOptions options;
+  FileFormat format;
 };
 
 /// The settings that all transforms which read files share. Each returns a changed copy.
 template <class Transform>
 class FileReadSettings {
  public:
-  /// Keeps reading as the file grows, which makes the collection endless.
+  /// Keeps reading as files grow, appear and rotate, which makes the collection endless. docs/tail.md has the details.
   Transform follow(bool enabled = true) const { return with(&FileReadOptions::follow, enabled); }
+  /// When following: leaves out what the files hold when the job first starts.
+  Transform from_end(bool enabled = true) const { return with(&FileReadOptions::starts_at_end, enabled); }
+  /// When following. By default it is a quarter of what the process may open, and at most 1024.
+  Transform with_max_open_files(size_t count) const {
+    return with(&FileReadOptions::max_open_files, std::optional(count));
+  }
+  /// Leaves out the files that one of these matches. A pattern without a slash is for the name alone.
+  Transform excluding(std::vector<std::string> patterns) const {
+    return with(&FileReadOptions::excluded, std::move(patterns));
+  }
   /// The files' encoding, if it is not UTF-8: any that `iconv -l` lists.
   Transform with_encoding(std::string name) const { return with(&FileReadOptions::encoding, std::move(name)); }
   Transform with_limits(ChunkLimits limits) const { return with(&FileReadOptions::limits, limits); }

@@ -42,6 +42,10 @@ class Framing {
   /// their count. `bytes` holds whole records, of which the last needs no terminator.
   virtual size_t split(std::string_view& bytes, std::span<std::string_view> records) const = 0;
 
+  /// For `bytes` that hold no terminator: where their record ends if no more of it comes for a while. 0 if only a
+  /// terminator can end one.
+  virtual size_t provisional_end(std::string_view /*bytes*/) const { return 0; }
+
   /// How many lines end in `bytes`, for the line numbers in messages. By default LF, CRLF and CR end one.
   virtual size_t count_lines(std::string_view bytes) const;
 
@@ -55,5 +59,9 @@ std::shared_ptr<const Framing> line_framing();
 
 /// Records end at `delimiter` only, matched from the left. Throws GraphError if it is empty.
 std::shared_ptr<const Framing> delimiter_framing(std::string delimiter);
+
+/// A record is a line in whose first 4 KiB the regular expression `start` finds a match, and the lines up to the next
+/// such one. Throws PatternError if that is malformed.
+std::shared_ptr<const Framing> multiline_framing(const std::string& start);
 
 }  // namespace millrace

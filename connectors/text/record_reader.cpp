@@ -100,7 +100,7 @@ std::optional<Chunk> RecordReader::next_in_order(Encoder& buffer) {
   if (in_header_ && !chunk->is_piece) {
     std::string_view rest = chunk->bytes;
     in_header_ = !options_.take_header(rest);
-    drop_front(*chunk, chunk->bytes.size() - rest.size());
+    chunk->drop_front(chunk->bytes.size() - rest.size(), framing());
   }
   if (chunk->offset < options_.resume_at) {
     // A position within a range is not the start of a record: skip to the next one that is.
@@ -109,20 +109,14 @@ std::optional<Chunk> RecordReader::next_in_order(Encoder& buffer) {
     for (Framing::Scan scan; skipped < std::min<uint64_t>(claimed, chunk->bytes.size());) {
       skipped = framing().find_next(chunk->bytes, scan) ? scan.offset : chunk->bytes.size();
     }
-    drop_front(*chunk, skipped);
+    chunk->drop_front(skipped, framing());
   }
   return chunk;
 }
 
-void RecordReader::drop_front(Chunk& chunk, size_t size) const {
-  chunk.lines_before = lines_before(chunk) + framing().count_lines(chunk.bytes.substr(0, size));
-  chunk.offset += size;
-  chunk.bytes.remove_prefix(size);
-}
-
 /// Goes over to parallel reading once the header is past, if the file allows it and enough of it is left.
 void RecordReader::split_into_ranges() {
-  if (!is_plain_ || options_.is_sequential || info_.kind != FileInfo::Kind::regular || !framing().look_behind()) return;
+  if (!is_plain_ || info_.kind != FileInfo::Kind::regular || !framing().look_behind()) return;
   if (in_header_ || chunks_->is_inside_record() || chunks_->state() != ChunkStream::State::flowing) return;
   if (info_.size <= chunks_->offset() + options_.limits.chunk_size || info_.size < position_) return;
   ranges_.emplace(*file_, path_, framing(), options_.limits, RangeReader::Range{chunks_->offset(), info_.size});

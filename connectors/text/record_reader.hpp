@@ -21,8 +21,6 @@ class RecordReader {
     ChunkLimits limits;
     /// Gets the file's first chunks and removes the header from their front. Returns whether the header is complete.
     std::function<bool(std::string_view& records)> take_header;
-    /// Set for a file that must be read in order to whatever end it reports, whatever its size says.
-    bool is_sequential = false;
     /// An earlier position(). The header is still read.
     uint64_t resume_at = 0;
   };
@@ -45,7 +43,8 @@ class RecordReader {
   int descriptor() const { return file_->descriptor(); }
   const std::string& path() const { return path_; }
   const Framing& framing() const { return *options_.framing; }
-  size_t max_record_size() const { return options_.limits.max_record_size; }
+  /// As it was when it was opened.
+  const FileInfo& info() const { return info_; }
   /// How many lines come before a chunk of this file. Thread-safe.
   uint64_t lines_before(const Chunk& chunk) const;
 
@@ -54,7 +53,6 @@ class RecordReader {
 
   bool open();
   std::optional<Chunk> next_in_order(Encoder& buffer);
-  void drop_front(Chunk& chunk, size_t size) const;
   void split_into_ranges();
 
   std::unique_ptr<InputFile> file_;

@@ -237,38 +237,8 @@ TEST_CASE("following a file") {
   }
 }
 
-TEST_CASE("files that take the name during a backlog are read in turn, or reported if they were never seen") {
-  const support::TempDir dir;
-  const std::string log = dir / "log";
-  const auto rotate = [&](const std::string& text) {
-    write_file(dir / "next", text);
-    std::filesystem::rename(dir / "next", log);
-  };
-  write_file(log, "1\n2\n3 takes many reads\n4\n");
-  Lines warnings;
-  mr::Pipeline p({.threads = 1, .log_level = mr::LogLevel::warn, .log_sink = [&](const mr::LogRecord& record) {
-                    warnings.emplace_back(record.message);
-                  }});
-  const auto read = TextIO::read(log).follow().with_limits({.chunk_size = 2});
-  const auto lines = collect(p | read | mr::Filter([&](std::string_view line) {
-                               if (line == "1") rotate("5 comes later\n");
-                               if (line == "4") rotate("6\n");
-                               if (line == "6") rotate("unseen\n");
-                               if (line == "6") rotate("7\n");
-                               return true;
-                             }));
-  const mr::PipelineResult job = p.run();
-  await([&] { return lines.values().size() == 7; });
-  job.drain();
-  job.wait_until_finish();
-  CHECK(lines.values() == Lines{"1", "2", "3 takes many reads", "4", "5 comes later", "6", "7"});
-  REQUIRE(warnings.size() == 1);
-  CHECK(warnings[0].starts_with("1 file(s) had the name"));
-}
-
 TEST_CASE("a drain that comes at once still reads the whole file") {
   const support::TempDir dir;
   write_file(dir / "log", numbered_lines(100'000));
   CHECK(Following(TextIO::read(dir / "log")).drain().size() == 100'000);
-  CHECK_THROWS_WITH(Following(TextIO::read(dir / "l*")).drain(), Contains("name one file"));
 }
