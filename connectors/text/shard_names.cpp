@@ -63,7 +63,7 @@ std::vector<std::string> ShardNames::prefixes() const {
   std::vector<std::string> prefixes;
   if (is_windowed_) {
     prefixes.push_back(stem(Window::global()));
-    for (const char first_of_year : std::string_view("0123456789")) prefixes.push_back(prefix_ + first_of_year);
+    for (int year = 1900; year < 2200; ++year) prefixes.push_back(fmt::format("{}{}-", prefix_, year));
   } else {
     for (size_t shard = 0; shard < shards_; ++shard) prefixes.push_back(label(Window::global(), shard));
   }

@@ -47,6 +47,7 @@ EventTimes summarise_event_times(std::span<const Timestamp> times, Timestamp ear
 }
 
 void EventTimeTracker::observe(const EventTimes& times) {
+  silent_since_.erase(times.split);
   Progress& progress = progress_[times.split];
   progress.in_future = times.first == Timestamp::min() ? progress.in_future + times.in_future : 0;
   if (times.first == Timestamp::min()) return;
@@ -57,7 +58,8 @@ void EventTimeTracker::observe(const EventTimes& times) {
 
 bool EventTimeTracker::has_been_quiet(const SplitStatus& split, Duration span, const Clocks& clocks) {
   if (!split.quiet_since || !clocks.steady) return false;
-  const SteadyTime then = *split.quiet_since + std::min<Duration>(span, std::chrono::years(1));
+  const SteadyTime since = silent_since_.try_emplace(split.id, *split.quiet_since).first->second;
+  const SteadyTime then = since + std::min<Duration>(span, std::chrono::years(1));
   if (then > *clocks.steady && (!alarm_ || then < *alarm_)) alarm_ = then;
   return then <= *clocks.steady;
 }
@@ -99,10 +101,12 @@ Timestamp EventTimeTracker::watermark(std::span<const SplitStatus> live, const C
 }
 
 void EventTimeTracker::forget_all_but(std::span<const SplitStatus> live) {
-  if (progress_.size() <= live.size() + 1) return;
+  if (std::max(progress_.size(), silent_since_.size()) <= live.size() + 1) return;
   std::set<SplitId> kept{kNoSplit};
   for (const SplitStatus& split : live) kept.insert(split.id);
-  std::erase_if(progress_, [&](const auto& entry) { return !kept.contains(entry.first); });
+  const auto is_gone = [&](const auto& entry) { return !kept.contains(entry.first); };
+  std::erase_if(progress_, is_gone);
+  std::erase_if(silent_since_, is_gone);
 }
 
 void EventTimeTracker::save(Encoder& out) const {

@@ -54,6 +54,9 @@ class EventTimeTracker {
   std::optional<Duration> idle_timeout_;
   /// kNoSplit has the elements that a bundle held back, whose split is no longer known.
   std::map<SplitId, Progress> progress_;
+  /// When each split was first found caught up since its last timestamp. Its records may all be filtered out on the
+  /// way.
+  std::map<SplitId, SteadyTime> silent_since_;
   std::optional<Duration> clock_lag_;
   std::optional<SteadyTime> alarm_;
 };

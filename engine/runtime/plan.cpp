@@ -93,8 +93,11 @@ void PlanNode::list_upstream_splits(std::vector<SplitStatus>& splits) const {
         splits.emplace_back(kSilentSplit);
       } else if (!producer->stage) {
         producer->list_upstream_splits(splits);
-      } else if (!producer->stage->list_splits(splits)) {
-        splits.push_back(producer->own_split);
+      } else {
+        const size_t first = splits.size();
+        if (!producer->stage->list_splits(splits)) splits.emplace_back(producer->own_split);
+        // A source that gets no turn cannot know that it is still caught up.
+        for (size_t i = first; producer->paused && i < splits.size(); ++i) splits[i].quiet_since.reset();
       }
     }
   }

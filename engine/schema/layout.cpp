@@ -53,6 +53,7 @@ void add_member(Layout& layout, const char* name, const void* base, const void* 
 
 void derive_type(Layout& layout) {
   std::vector<Field> fields;
+  fields.reserve(layout.members.size());
   for (const Layout::Member& member : layout.members) fields.push_back({member.name, member.layout.type});
   if (layout.type.kind == Kind::row) {
     layout.type.schema = Schema(std::move(fields));

@@ -87,6 +87,8 @@ class TriggeredGroup final : public KeyGroup {
       const uint32_t key = forest_.load_key(bytes, hash);
       while (value.remaining() > 0) load_window(key, value);
     });
+    // It may have been given none of the keys that were behind.
+    behind_ = behind_ && !empty();
   }
 
  private:

@@ -192,6 +192,19 @@ TEST_CASE("K2, T7: only a split that is caught up can be idle, by the steady clo
   CHECK_FALSE(tracker.alarm());
 }
 
+TEST_CASE("a split whose records are all filtered out before they get a timestamp is idle whenever it is caught up") {
+  mr::EventTimeTracker tracker({.max_delay = 5s}, std::nullopt);
+  const mr::Timestamp now = minute(1000);
+  tracker.observe({.split = 1, .now = now, .first = minute(10)});
+  const auto at_second = [&](int second) {
+    const mr::SteadyTime time = mr::SteadyTime() + std::chrono::seconds(second);
+    return tracker.watermark(std::vector<mr::SplitStatus>{{1}, {2, time}}, {now, time});
+  };
+  CHECK(at_second(0) == mr::Timestamp::min());
+  CHECK(at_second(4) == mr::Timestamp::min());
+  CHECK(at_second(5) == minute(10) - 5s);
+}
+
 TEST_CASE("with arrival time, the clock closes a window although nothing more arrives") {
   std::array<Partition, 1> partitions;
   Inbox counts;
