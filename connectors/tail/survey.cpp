@@ -95,7 +95,11 @@ bool Surveyor::spans_directories() const {
 
 bool Surveyor::is_excluded(const std::string& path, const std::string& real_path) const {
   // Whoever names one file means it.
-  const auto is_own = [&](const std::string& prefix) { return path != pattern_ && real_path.starts_with(prefix); };
+  const auto fits = [](char wanted, char c) { return wanted == c || (wanted == '#' && c >= '0' && c <= '9'); };
+  const auto is_own = [&](const std::string& prefix) {
+    return path != pattern_ && prefix.size() <= real_path.size() &&
+           std::equal(prefix.begin(), prefix.end(), real_path.begin(), fits);
+  };
   return std::any_of(output_prefixes_.begin(), output_prefixes_.end(), is_own) || is_named_by(options_.excluded, path);
 }
 

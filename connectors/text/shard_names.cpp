@@ -60,14 +60,8 @@ std::string ShardNames::identity() const {
 
 std::vector<std::string> ShardNames::prefixes() const {
   if (is_rolling_) return {prefix_};
-  std::vector<std::string> prefixes;
-  if (is_windowed_) {
-    prefixes.push_back(stem(Window::global()));
-    for (int year = 1900; year < 2200; ++year) prefixes.push_back(fmt::format("{}{}-", prefix_, year));
-  } else {
-    for (size_t shard = 0; shard < shards_; ++shard) prefixes.push_back(label(Window::global(), shard));
-  }
-  return prefixes;
+  if (is_windowed_) return {stem(Window::global()) + "-pane-", prefix_ + "####-##-##T##:##:##.###Z-"};
+  return {prefix_ + (numbers_shards_ ? "-#####-of-#####" : "") + suffix_};
 }
 
 std::string ShardNames::ending(size_t shard) const {

@@ -20,7 +20,7 @@ class ShardNames {
   std::string label(const Window& window, size_t shard) const;
   /// Two writes with the same identity would make files of the same name, whatever their numbers of shards.
   std::string identity() const;
-  /// Every path starts with one of these.
+  /// Every path starts with one of these, where # stands for a digit.
   std::vector<std::string> prefixes() const;
   /// What the paths of all of a window's panes and shards start with.
   std::string stem(const Window& window) const;

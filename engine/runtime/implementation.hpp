@@ -36,8 +36,8 @@ struct Implementation {
   std::optional<EventTimeRule> event_time;
   /// Its output outlives the process, so an endless job that has it takes checkpoints.
   bool is_durable_sink = false;
-  /// The path of every file that it writes starts with one of these, each as long as can be known beforehand. A job
-  /// does not tail such files.
+  /// The path of every file that it writes starts with one of these, each as long as can be known beforehand. A #
+  /// in them also matches any digit. A job does not tail such files.
   std::vector<std::string> output_prefixes;
 };
 
