@@ -18,7 +18,7 @@ RSYSLOG = """
 global(workDirectory="{folder}")
 module(load="imfile" mode="inotify")
 template(name="line" type="string" string="%rawmsg%\\n")
-ruleset(name="copy") {{
+ruleset(name="copy" queue.type="Direct") {{
   action(type="omfile" file="{folder}/out" template="line" ioBufferSize="1m" flushOnTXEnd="off"
          asyncWriting="on" flushInterval="1")
 }}
