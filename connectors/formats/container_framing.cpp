@@ -19,8 +19,9 @@ std::optional<ContainerLine> glance_at_docker_line(std::string_view line) {
   const auto text = json_string(line, R"("log":)");
   const auto stream = json_string(line, R"("stream":)");
   if (!text || !stream) return std::nullopt;
-  return ContainerLine{.is_stderr = *stream == "stderr",
-                       .is_partial = !text->ends_with('n') || !is_escaped(*text, text->size() - 1)};
+  const bool has_end = text->ends_with('n') && is_escaped(*text, text->size() - 1);
+  // Escapes only lengthen a text, so no part is missed.
+  return ContainerLine{.is_stderr = *stream == "stderr", .is_partial = !has_end && text->size() >= kDockerPartSize};
 }
 
 class ContainerFraming final : public Framing {

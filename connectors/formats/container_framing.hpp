@@ -4,6 +4,9 @@
 
 namespace millrace::logs {
 
+/// Docker cuts a line only when it has this many bytes. A shorter text without a line end is the last of its run.
+inline constexpr size_t kDockerPartSize = 16384;
+
 /// One line of a container's log file: a line of the container's output, or a part of one. It borrows its text.
 struct ContainerLine {
   std::string_view time;

@@ -82,7 +82,7 @@ class Joiner {
     std::string_view text = docker_.log;
     const bool is_whole = text.ends_with('\n');
     if (is_whole) text.remove_suffix(text.ends_with("\r\n") ? 2 : 1);
-    return {docker_.time, docker_.stream == "stderr", !is_whole, text};
+    return {docker_.time, docker_.stream == "stderr", !is_whole && text.size() >= logs::kDockerPartSize, text};
   }
 
   void finish(bool is_stderr) {

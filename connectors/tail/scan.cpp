@@ -12,6 +12,11 @@ using Entry = Survey::Entry;
 using Status = TailedFile::Status;
 using FilePtr = std::shared_ptr<TailedFile>;
 
+/// The first start waits this many scans for rotations to end.
+constexpr int kMaxFalseStarts = 100;
+/// Files that begin alike are compared this far before they are compared whole, which may mean unpacking them.
+constexpr uint64_t kFirstLook = 65536;
+
 /// The clock that stamps files.
 int64_t file_time_now() {
   timespec now{};
@@ -39,19 +44,25 @@ class Scan {
     survey_ = surveyor_.take(known_directories());
     name_logs();
     std::vector<std::pair<Log*, FilePtr>> missing;
+    std::vector<std::pair<Log*, FilePtr>> copies;
     for (auto& [name, log] : catalog_.logs) {
       for (const FilePtr& file : log.files) {
-        if (!file->is_gone && !confirm(log, *file)) missing.emplace_back(&log, file);
+        if (file->status == Status::copy) {
+          copies.emplace_back(&log, file);
+        } else if (!file->is_gone && !confirm(log, *file)) {
+          missing.emplace_back(&log, file);
+        }
       }
     }
     for (const auto& [log, file] : missing) search_for(*log, file);
+    for (const auto& [log, file] : copies) confirm_copy(*log, file);
     find_new_files();
     if (!changes_.empty()) compare(surveyor_.take(survey_.directories));
     for (auto& [log, change] : changes_) {
       result_.is_settled &= !unsettled_.contains(log);
       if (!unsettled_.contains(log)) commit(*log, change);
     }
-    if (is_first_ && result_.is_settled) catalog_.started = began;
+    if (is_first_ && (result_.is_settled || ++catalog_.false_starts == kMaxFalseStarts)) catalog_.started = began;
     tidy();
     return std::move(result_);
   }
@@ -184,11 +195,24 @@ class Scan {
     if (has_grown && file.status == Status::retired) file.status = Status::reading;
     // The time that a writer is given starts at the rotation.
     if (now.path != file.place.path || file.is_detached != (entry == nullptr)) file.dry_since.reset();
+    catalog_.unreadable.erase(Survey::id_of(now.info));
     file.place = now;
     file.is_suspect = false;
     file.is_detached = entry == nullptr;
     if (entry != nullptr) claim(*entry, log);
     return true;
+  }
+
+  /// A copy is forgotten when it changes, or when its original has moved into it.
+  void confirm_copy(Log& log, const FilePtr& file) {
+    const FileInfo& known = file->place.info;
+    const Entry* entry = survey_.find(known);
+    if (entry == nullptr || claimed_.contains(entry) || entry->info.size != known.size ||
+        entry->info.modified != known.modified) {
+      return changes_[&log].gone.push_back(file);
+    }
+    file->place = place_of(*entry, log);
+    claim(*entry, log);
   }
 
   /// The unclaimed files whose names start as the log's do, oldest first, and last the one that has its name.
@@ -240,8 +264,11 @@ class Scan {
         const bool is_earlier_copy = found.end() < wanted.end() && !has_name && best == nullptr &&
                                      (is_truncated || place.info.modified <= file->place.info.modified);
         if (found != wanted && !is_earlier_copy) continue;
+        const bool has_more = content.skip_to(wanted.end() + 1) > wanted.end();
+        // Of an ignored file only the start may be known, which a later generation can share.
+        if (file->status == Status::ignored && has_more && place.info.modified > file->place.info.modified) continue;
         best = entry;
-        move = {file, place, found, content.skip_to(wanted.end() + 1) > wanted.end()};
+        move = {file, place, found, has_more};
         if (found == wanted) break;
       } catch (const IoError& error) {
         if (log_of(*entry) == &log && !entry->is_excluded) report_unreadable(*entry, error);
@@ -269,6 +296,7 @@ class Scan {
     for (const auto& [rank, entry, log] : found) {
       try {
         consider(*entry, *log);
+        catalog_.unreadable.erase(Survey::id_of(entry->info));
       } catch (const IoError& error) {
         if (entry->is_matched || !is_first_) report_unreadable(*entry, error);
       }
@@ -282,16 +310,19 @@ class Scan {
     Content content(input, place.path);
     if (content.skip_to(content.is_compressed() ? Sample::kSize : UINT64_MAX) == 0) return;
     const Fingerprint fingerprint(content.sample());
+    const bool is_copy = place.path != log.name && is_lasting_copy(log, input, place, fingerprint);
     for (Log* origin : {place.path == log.name ? nullptr : &log, log_named(name_before_infix(place.path))}) {
-      if (origin == nullptr) continue;
+      if (origin == nullptr || is_copy) continue;
       if (is_being_copied_from(*origin, content, place)) return;
       if (is_as_surveyed(*origin)) continue;
       unsettle(log);
       return;
     }
     const auto file = std::make_shared<TailedFile>(plan_, entry.is_matched ? place.path : log.name, place, fingerprint);
-    // Outside the pattern, only what was written since the first start is wanted.
-    if (!entry.is_matched && (is_first_ || (log.part == kNoSplit && place.info.modified < catalog_.started))) {
+    if (is_copy) {
+      file->status = Status::copy;
+    } else if (!entry.is_matched && (is_first_ || (log.part == kNoSplit && place.info.modified < catalog_.started))) {
+      // Outside the pattern, only what was written since the first start is wanted.
       file->status = Status::ignored;
     } else if (room_ > 0) {
       --room_;
@@ -307,11 +338,41 @@ class Scan {
     const auto change = changes_.find(&log);
     for (const FilePtr& file : log.files) {
       const bool is_there = file->is_detached || survey_.find(file->place.info) != nullptr;
-      if (!file->is_gone && !file->is_suspect && is_there) files.push_back(file.get());
+      if (!file->is_gone && !file->is_suspect && is_there && file->status != Status::copy) files.push_back(file.get());
     }
     if (change == changes_.end()) return files;
-    for (const FilePtr& file : change->second.added) files.push_back(file.get());
+    for (const FilePtr& file : change->second.added) {
+      if (file->status != Status::copy) files.push_back(file.get());
+    }
     return files;
+  }
+
+  /// Whether another file of the log starts with all that this one has. Two generations may well have the same few
+  /// lines, so a short file counts only beside the compressed one of its name.
+  bool is_lasting_copy(Log& log, const std::shared_ptr<InputFile>& input, const TailedFile::Place& place,
+                       const Fingerprint& start) {
+    const auto is_original = [&](const TailedFile::Place& other, const Fingerprint& known) {
+      if (start.end() < Sample::kSize && without_compression(other.path) != place.path) return false;
+      // One that is being compressed is left to is_being_copied_from(), which does not unpack it.
+      if (!known.starts_like(start) || without_compression(place.path) == other.path) return false;
+      try {
+        const std::shared_ptr<InputFile> original = open(other, log);
+        const auto agree_up_to = [&](uint64_t end) {
+          const Sample sample = sample_of(input, place.path, end);
+          return sample_of(original, other.path, sample.end) == sample;
+        };
+        return original && agree_up_to(kFirstLook) && agree_up_to(UINT64_MAX);
+      } catch (const IoError&) {
+        return false;  // Whoever reads the file at fault reports it.
+      }
+    };
+    for (const TailedFile* file : files_in_place(log)) {
+      if (!file->is_detached && is_original(file->place, file->fingerprint())) return true;
+    }
+    const auto change = changes_.find(&log);
+    return change != changes_.end() &&
+           std::any_of(change->second.moved.begin(), change->second.moved.end(),
+                       [&](const Move& move) { return is_original(move.place, move.fingerprint); });
   }
 
   /// A copy becomes of interest when its original is truncated or removed, and is found then.
@@ -344,7 +405,8 @@ class Scan {
       if (log.is_live(*file)) return holds(*file, file->place, log, file->fingerprint());
     }
     const Entry* entry = survey_.find(log.name);
-    if (entry == nullptr || claimed_.contains(entry) || catalog_.unreadable.contains(Survey::id_of(entry->info)))
+    if (entry == nullptr || entry->is_excluded || claimed_.contains(entry) ||
+        catalog_.unreadable.contains(Survey::id_of(entry->info)))
       return true;
     const std::shared_ptr<InputFile> input = open({log.name, entry->info}, log);
     return input && sample_of(input, log.name, 1).end == 0;
@@ -402,21 +464,18 @@ class Scan {
   }
 
   void tidy() {
-    for (auto at = catalog_.logs.begin(); at != catalog_.logs.end();) {
-      Log& log = at->second;
+    std::set<const Log*> dropped;
+    for (auto& [name, log] : catalog_.logs) {
       const Entry* entry = survey_.find(log.name);
       const auto owner = claimed_.find(entry);
       log.is_named = entry != nullptr && (owner == claimed_.end() || owner->second == &log);
       if (entry != nullptr && !unsettled_.contains(&log)) log.target = entry->target;
       std::erase_if(log.files, [](const FilePtr& file) { return file->is_gone && file->status != Status::reading; });
       const bool is_kept = !log.files.empty() || log.is_named || log.is_queued || changes_.contains(&log);
-      if (is_kept) {
-        ++at;
-      } else {
-        std::erase_if(names_, [&](const auto& name) { return name.second == &log; });
-        at = catalog_.logs.erase(at);
-      }
+      if (!is_kept) dropped.insert(&log);
     }
+    std::erase_if(names_, [&](const auto& name) { return dropped.contains(name.second); });
+    std::erase_if(catalog_.logs, [&](const auto& named) { return dropped.contains(&named.second); });
     for (const auto& [id, entry] : survey_.entries) {
       const auto owner = claimed_.find(&entry);
       if (owner == claimed_.end() && (entry.is_excluded || (!entry.is_matched && log_of(entry) == nullptr))) continue;

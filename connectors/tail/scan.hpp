@@ -12,6 +12,8 @@ struct Catalog {
   std::map<std::string, Log> logs;
   /// When the job first started, as FileInfo::modified counts. Zero until then.
   int64_t started = 0;
+  /// The scans before that time which found files on the move.
+  int false_starts = 0;
   /// Files that have been reported as unreadable.
   std::set<Survey::FileId> unreadable;
 };

@@ -1,6 +1,9 @@
 #include <millrace/connectors/filesystems/glob.hpp>
 #include <millrace/connectors/tail/survey.hpp>
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -45,6 +48,10 @@ Surveyor::Surveyor(const FileReadOptions& options, std::string pattern, const st
   for (const std::string& prefix : output_prefixes) {
     output_prefixes_.push_back(real_directory(directory_of(prefix)) + name_in(prefix));
   }
+  for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat status{};
+    if (::fstat(descriptor, &status) == 0) standard_outputs_.emplace(status.st_dev, status.st_ino);
+  }
 }
 
 Survey Surveyor::take(std::set<std::string> directories) const {
@@ -56,7 +63,7 @@ Survey Surveyor::take(std::set<std::string> directories) const {
     if (!info || info->kind != FileInfo::Kind::regular) return;
     const auto [real, is_new] = real_directories.try_emplace(directory_of(path));
     if (is_new) real->second = real_directory(real->first);
-    const bool is_left_out = is_excluded(path, target.empty() ? real->second + name_in(path) : target);
+    const bool is_left_out = is_excluded(path, target.empty() ? real->second + name_in(path) : target, *info);
     survey.paths.emplace(path, Survey::id_of(*info));
     Survey::Entry& entry = survey.entries[Survey::id_of(*info)];
     const bool is_first = entry.paths.empty() || (!is_left_out && is_matched &&
@@ -93,13 +100,14 @@ bool Surveyor::spans_directories() const {
   return has_wildcard(directory_of(pattern_)) || pattern_.find("**") != std::string::npos;
 }
 
-bool Surveyor::is_excluded(const std::string& path, const std::string& real_path) const {
+bool Surveyor::is_excluded(const std::string& path, const std::string& real_path, const FileInfo& info) const {
   // Whoever names one file means it.
   const auto fits = [](char wanted, char c) { return wanted == c || (wanted == '#' && c >= '0' && c <= '9'); };
   const auto is_own = [&](const std::string& prefix) {
     return path != pattern_ && prefix.size() <= real_path.size() &&
            std::equal(prefix.begin(), prefix.end(), real_path.begin(), fits);
   };
+  if (path != pattern_ && standard_outputs_.contains(Survey::id_of(info))) return true;
   return std::any_of(output_prefixes_.begin(), output_prefixes_.end(), is_own) || is_named_by(options_.excluded, path);
 }
 

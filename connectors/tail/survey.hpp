@@ -49,11 +49,13 @@ class Surveyor {
   bool spans_directories() const;
 
  private:
-  bool is_excluded(const std::string& path, const std::string& real_path) const;
+  bool is_excluded(const std::string& path, const std::string& real_path, const FileInfo& info) const;
 
   const FileReadOptions& options_;
   std::string pattern_;
   std::vector<std::string> output_prefixes_;
+  /// Where the process's stdout and stderr go.
+  std::set<Survey::FileId> standard_outputs_;
 };
 
 /// An absolute path without links that ends in a slash. The folder need not exist.

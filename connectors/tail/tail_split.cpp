@@ -1,5 +1,6 @@
 #include <millrace/connectors/tail/notices.hpp>
 #include <millrace/connectors/tail/scan.hpp>
+#include <millrace/connectors/tail/sync.hpp>
 #include <millrace/connectors/tail/tail_split.hpp>
 #include <millrace/engine/base/log.hpp>
 
@@ -59,6 +60,16 @@ class TailSplit final : public Split {
       }
     }
     return true;
+  }
+
+  std::function<void()> take_sync() override {
+    std::vector<TailedFile::Place> places;
+    for (const auto& [name, log] : catalog_.logs) {
+      for (const auto& file : log.files) {
+        if (!file->is_gone && !file->is_detached && file->take_unsynced()) places.push_back(file->place);
+      }
+    }
+    return [files = plan_.options.files, places = std::move(places)] { sync_files(*files, places); };
   }
 
   void restore(Decoder& in) {
@@ -179,6 +190,10 @@ class TailSplit final : public Split {
       last_error_ = error.what();
       wants_scan_ = !lasts;
       sees_all_ = false;
+      // The scan may have taken note of growth before it failed.
+      for (auto& [name, log] : catalog_.logs) {
+        if (log.part != kNoSplit) wake(log);
+      }
     }
     scanned_ = Clock::now();
     // A scan that has searched a large compressed file says little about the next.
@@ -200,7 +215,7 @@ class TailSplit final : public Split {
     const bool is_last = awaits_last_scan_ && found.is_settled;
     if (is_last) awaits_last_scan_ = false;
     for (auto& [name, log] : catalog_.logs) {
-      if (!is_last && (log.quiet_since || log.files.empty())) continue;
+      if (!is_last && (log.quiet_since || log.part == kNoSplit)) continue;
       wake(log);
       if (!is_last) continue;
       for (const auto& file : log.files) file->drain();
@@ -227,7 +242,7 @@ class TailSplit final : public Split {
         if (claim) return claim;
       }
       if (file->is_suspect) {
-        if (catalog_.unreadable.contains(Survey::id_of(file->place.info))) return std::nullopt;
+        if (catalog_.unreadable.contains(Survey::id_of(file->place.info))) continue;
         wants_scan_ = true;
         log.quiet_since.reset();
         return std::nullopt;

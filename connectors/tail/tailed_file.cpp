@@ -85,6 +85,7 @@ TailedFile::TailedFile(const ReadPlan& plan, Decoder& in)
   for (uint64_t* number : {&place.info.device, &place.info.inode, &place.info.size}) *number = in.varint();
   place.info.modified = static_cast<int64_t>(in.varint());
   is_suspect = status == Status::reading;
+  synced_ = fingerprint_.end();
 }
 
 void TailedFile::save(Encoder& out) const {
@@ -96,6 +97,11 @@ void TailedFile::save(Encoder& out) const {
   out.sized(place.path);
   for (const uint64_t number : {place.info.device, place.info.inode, place.info.size}) out.varint(number);
   out.varint(static_cast<uint64_t>(place.info.modified));
+}
+
+bool TailedFile::take_unsynced() {
+  const uint64_t end = std::max(fingerprint_.end(), content_ != nullptr ? content_->sample().end : 0);
+  return std::exchange(synced_, end) != end;
 }
 
 std::optional<TailedFile::Claim> TailedFile::read(Encoder& buffer) {
@@ -296,6 +302,7 @@ void TailedFile::move_to(Place other, Fingerprint fingerprint) {
   close();
   place = std::move(other);
   fingerprint_ = std::move(fingerprint);
+  synced_ = 0;
   limit_ = UINT64_MAX;
 }
 

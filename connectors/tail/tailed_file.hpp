@@ -24,6 +24,8 @@ class TailedFile {
     retired,
     /// Never to be read. It is known only so that it is not taken for new under another name.
     ignored,
+    /// Has nothing that another file of its log lacks. It is not read, and is looked at anew if it changes.
+    copy,
   };
 
   /// Records that have been claimed, with all that a lane needs to emit them while others go on with the file.
@@ -51,6 +53,8 @@ class TailedFile {
   TailedFile(const ReadPlan& plan, std::string name, Place place, Fingerprint fingerprint);
   TailedFile(const ReadPlan& plan, Decoder& in);
   void save(Encoder& out) const;
+  /// Whether save() now speaks of bytes that it did not at the last call.
+  bool take_unsynced();
 
   /// The next records, which may be none, in `buffer`. Nothing if it is dry, or has become suspect.
   std::optional<Claim> read(Encoder& buffer);
@@ -109,6 +113,8 @@ class TailedFile {
   /// The position is inside a record that is too long.
   bool is_inside_record_ = false;
   uint64_t limit_ = UINT64_MAX;
+  /// The end of the fingerprint at the last take_unsynced() in this place.
+  uint64_t synced_ = 0;
 
   std::shared_ptr<FileDecoder> decoder_;
   std::shared_ptr<const Framing> framing_;

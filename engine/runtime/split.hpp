@@ -87,6 +87,9 @@ class Split {
   /// Writes the position for Source::restore(), or returns false if the input cannot be read again: a restart then
   /// makes the split anew. It is also called on one that a drain has ended, for a later run to go on from there.
   virtual bool save(Encoder& /*out*/) const { return false; }
+  /// With each save(): what makes the input durable up to the saved position, if anything. It runs on another thread
+  /// before the checkpoint is written, and may outlive the split.
+  virtual std::function<void()> take_sync() { return {}; }
 };
 
 /// Makes splits out of its input elements. Lanes call it concurrently.

@@ -68,9 +68,16 @@ class SplitStage final : public Stage {
 
   void save(Step& /*step*/, SavedState& state) override {
     Encoder bytes;
+    std::vector<std::function<void()>> syncs;
     for (const Splits* splits : {&splits_, &drained_}) {
-      for (const auto& [id, entry] : *splits) save(id, entry, bytes);
+      for (const auto& [id, entry] : *splits) {
+        save(id, entry, bytes);
+        if (auto sync = entry.split->take_sync()) syncs.push_back(std::move(sync));
+      }
     }
+    state.before_durable = [syncs = std::move(syncs)] {
+      for (const auto& sync : syncs) sync();
+    };
     if (bytes.size() == 0) return;
     // Thousands of files that stand still are not written again.
     if (!saved_ || saved_->size() != bytes.size() || saved_hash_ != hash_of(bytes)) {

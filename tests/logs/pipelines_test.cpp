@@ -90,8 +90,9 @@ TEST_CASE("a container's split lines are joined by stream, wherever chunks and r
     for (int i = 0; i < 60; ++i) {
       const size_t side = i < 58 ? random() % 2 : i % 2;
       const char* const stream = side == 0 ? "stdout" : "stderr";
-      const std::string text = std::to_string(i) + std::array{"", "\\n", R"(","stream":"stderr)", " "}[random() % 4];
+      std::string text = std::to_string(i) + std::array{"", "\\n", R"(","stream":"stderr)", " "}[random() % 4];
       const bool is_partial = random() % 3 == 0 || i == 59;
+      if (is_partial && format == ContainerFormat::docker) text.insert(0, 16384 - text.size(), 'x');
       log += container_line(format, stream, text, is_partial) + (i % 7 == 0 ? "\r\n" : "");
       open[side] += text;
       if (!is_partial || i >= 58) expected.push_back(stream + (" " + std::exchange(open[side], "")));
@@ -99,7 +100,7 @@ TEST_CASE("a container's split lines are joined by stream, wherever chunks and r
     std::sort(expected.begin(), expected.end());
     const support::TempDir dir;
     support::write_file(dir / "0.log", log);
-    for (const size_t chunk_size : {7, 200, 100'000}) {
+    for (const size_t chunk_size : {format == ContainerFormat::docker ? 5000 : 7, 200, 100'000}) {
       mr::Pipeline p(support::with_restarts({.threads = 2, .experiments = {"batch_size=3"}}));
       const auto read = mr::ContainerLogIO::read(dir / "0.log", format).with_limits({.chunk_size = chunk_size});
       const auto messages = collect(read_messages(p, read));
@@ -107,6 +108,57 @@ TEST_CASE("a container's split lines are joined by stream, wherever chunks and r
       CHECK(messages.sorted() == expected);
     }
   }
+}
+
+TEST_CASE("a followed container's line is whole although the job stopped between its parts") {
+  const support::TempDir dir;
+  const std::string pattern = dir / "0.log";
+  std::mutex mutex;
+  std::condition_variable changed;
+  Lines got;
+  const auto run_until = [&](size_t count) {
+    mr::Pipeline p({.checkpoint_dir = dir / "job", .log_level = mr::LogLevel::error});
+    auto entries = p | mr::ContainerLogIO::read(pattern, mr::ContainerFormat::cri).follow();
+    entries | mr::ParDo([&](const mr::ContainerLogEntry& entry) {
+      const std::lock_guard lock(mutex);
+      got.push_back(entry.message);
+      changed.notify_all();
+    });
+    const mr::PipelineResult result = p.run();
+    {
+      std::unique_lock lock(mutex);
+      CHECK(changed.wait_for(lock, 30s, [&] { return got.size() >= count; }));
+    }
+    result.stop();
+    result.wait_until_finish();
+  };
+  const auto append = [&](const char* stream, const char* text, bool is_partial) {
+    std::ofstream(pattern, std::ios::app) << container_line(ContainerFormat::cri, stream, text, is_partial);
+  };
+  append("stdout", "first\rline", false);
+  append("stdout", "caf\xC3", true);
+  append("stderr", "between", false);
+  run_until(1);
+  append("stdout", "\xA9", false);
+  run_until(3);
+  CHECK(fmt::to_string(fmt::join(got, "|")) == "first\rline|between|café");
+}
+
+TEST_CASE("a Docker container that exits in mid-line is not joined to its next run") {
+  const support::TempDir dir;
+  const auto docker = [](const char* stream, const char* text, bool lacks_end) {
+    return container_line(ContainerFormat::docker, stream, text, lacks_end);
+  };
+  const std::string first_run = docker("stdout", "bye", true) + docker("stderr", "killed", false);
+  support::write_file(dir / "0.log", first_run + docker("stdout", "hello", false) + docker("stdout", "end", true));
+  // A drain with checkpoints leaves out what is held back.
+  mr::Pipeline p({.threads = 1, .checkpoint_dir = dir / "job", .log_level = mr::LogLevel::error});
+  const auto read = mr::ContainerLogIO::read(dir / "0.log", ContainerFormat::docker).follow();
+  const auto messages = collect(read_messages(p, read));
+  const mr::PipelineResult job = p.run();
+  job.drain();
+  job.wait_until_finish();
+  CHECK(messages.values() == Lines{"stdout bye", "stderr killed", "stdout hello", "stdout end"});
 }
 
 TEST_CASE("a container's bad lines are rejected whole, and their neighbours are read") {
