@@ -32,4 +32,7 @@ set_tests_properties(lanes_run_together PROPERTIES TIMEOUT 60)
 if(MILLRACE_SANITIZE MATCHES thread)
   add_test(NAME planted_race_is_caught COMMAND test_planted_race racy)
   set_tests_properties(planted_race_is_caught PROPERTIES TIMEOUT 60 PASS_REGULAR_EXPRESSION "ThreadSanitizer: data race")
+  get_directory_property(all_tests TESTS)
+  set_tests_properties(${all_tests} PROPERTIES
+    ENVIRONMENT TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/race/suppressions.txt)
 endif()

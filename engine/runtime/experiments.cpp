@@ -34,7 +34,7 @@ Experiments Experiments::parse(const std::vector<std::string>& names) {
       chosen.batch_size = number_in(name);
     } else if (name.starts_with("stop_after_steps=")) {
       chosen.stop_after_steps = number_in(name);
-    } else {
+    } else if (name != "scratch_directory") {
       throw OptionError(
           "--experiments: \"" + name +
           "\" is none of force_coders, restore_state, no_fast_paths, batch_size=N and stop_after_steps=N");

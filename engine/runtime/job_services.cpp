@@ -15,8 +15,9 @@ bool takes_checkpoints(const PipelineOptions& options, const Graph& graph) {
   const auto is_durable = [](const TransformNode& node) {
     return node.implementation && node.implementation->is_durable_sink;
   };
+  const bool is_asked_for = !options.checkpoint_dir.empty() && !has_experiment(options, "scratch_directory");
   return !graph.is_bounded() &&
-         (!options.checkpoint_dir.empty() || std::any_of(graph.transforms.begin(), graph.transforms.end(), is_durable));
+         (is_asked_for || std::any_of(graph.transforms.begin(), graph.transforms.end(), is_durable));
 }
 
 std::vector<std::string> output_prefixes_of(const PipelineOptions& options, const Graph& graph) {

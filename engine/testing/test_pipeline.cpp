@@ -11,7 +11,10 @@ namespace {
 PipelineOptions the_hard_way(PipelineOptions options, const std::string& scratch) {
   if (options.threads == 0) options.threads = 3;
   if (options.experiments.empty()) options.experiments = {"force_coders", "restore_state", "batch_size=3"};
-  if (options.checkpoint_dir.empty()) options.checkpoint_dir = scratch;
+  if (options.checkpoint_dir.empty()) {
+    options.checkpoint_dir = scratch;
+    options.experiments.emplace_back("scratch_directory");
+  }
   return options;
 }
 

@@ -61,8 +61,9 @@ ViewDefinition define_view(const AnyCollection& input, ViewMaker make_contents, 
   return view;
 }
 
-std::vector<AnyCollection> define_par_do(const AnyCollection& input, ParDoDefinition definition,
-                                         std::vector<ViewDefinition> views) {
+std::vector<AnyCollection> define_par_do(
+    const AnyCollection& input, ParDoDefinition definition,
+    std::vector<ViewDefinition> views) {  // NOLINT(performance-unnecessary-value-param)
   GraphBuilder& builder = input.builder();
   const bool main_is_global = input.node().windowing.window_fn.kind() == WindowFn::Kind::global;
   std::vector<CollectionId> side_inputs;
