@@ -414,6 +414,6 @@ TEST_CASE("any mix of writes, rotations and restarts gives every line once") {
     }
     if (!is_running) logs.start();
     CHECK(logs.drain() == lines_of(0, written));
-    CHECK(logs.warnings() == Lines{});
+    for (const std::string& warning : logs.warnings()) FAIL_CHECK(warning);
   }
 }
