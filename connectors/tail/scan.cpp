@@ -150,7 +150,10 @@ class Scan {
       if (file->info().is_same_file(place.info)) return file;
     } catch (const IoError&) {
       const std::optional<FileInfo> info = plan_.options.files->info(place.path);
-      if (info && info->is_same_file(place.info)) throw;
+      if (info && info->is_same_file(place.info)) {
+        // Throws again, unless the name was free for a moment and its next file has taken over the inode.
+        plan_.options.files->open(place.path);
+      }
     }
     unsettle(log);
     return nullptr;
@@ -171,6 +174,16 @@ class Scan {
   bool holds(const TailedFile& file, const TailedFile::Place& place, Log& log, const Fingerprint& fingerprint) {
     const std::shared_ptr<InputFile> input = file.file() ? file.file() : open(place, log);
     return input && Fingerprint(sample_of(input, place.path, fingerprint.end())) == fingerprint;
+  }
+
+  bool starts_with(const TailedFile::Place& whole, const TailedFile::Place& part, Log& log) {
+    const std::shared_ptr<InputFile> whole_file = open(whole, log);
+    const std::shared_ptr<InputFile> part_file = open(part, log);
+    const auto agree_up_to = [&](uint64_t end) {
+      const Sample sample = sample_of(part_file, part.path, end);
+      return sample_of(whole_file, whole.path, sample.end) == sample;
+    };
+    return whole_file && part_file && agree_up_to(kFirstLook) && agree_up_to(UINT64_MAX);
   }
 
   /// Looks for the file under its inode, which may have been truncated or given to another.
@@ -251,6 +264,10 @@ class Scan {
       const TailedFile::Place place = place_of(*entry, log);
       // A new log may well begin with the same few lines. A device's number can change at a reboot.
       const bool has_name = place.path == log.name;
+      // The first match may be a copy made by hand, and a later one the original, which has more.
+      const bool is_found = move && move->fingerprint == wanted;
+      if (is_found && (has_name || wanted.end() < Sample::kSize)) break;
+      if (is_found && without_compression(place.path) == without_compression(move->place.path)) continue;
       if (has_name && place.info.inode != file->place.info.inode && wanted.end() < Sample::kSize) continue;
       try {
         const std::shared_ptr<InputFile> input = open(place, log);
@@ -267,9 +284,9 @@ class Scan {
         const bool has_more = content.skip_to(wanted.end() + 1) > wanted.end();
         // Of an ignored file only the start may be known, which a later generation can share.
         if (file->status == Status::ignored && has_more && place.info.modified > file->place.info.modified) continue;
+        if (is_found && !(has_more && starts_with(place, move->place, log))) continue;
         best = entry;
         move = {file, place, found, has_more};
-        if (found == wanted) break;
       } catch (const IoError& error) {
         if (log_of(*entry) == &log && !entry->is_excluded) report_unreadable(*entry, error);
       }
@@ -310,7 +327,7 @@ class Scan {
     Content content(input, place.path);
     if (content.skip_to(content.is_compressed() ? Sample::kSize : UINT64_MAX) == 0) return;
     const Fingerprint fingerprint(content.sample());
-    const bool is_copy = place.path != log.name && is_lasting_copy(log, input, place, fingerprint);
+    const bool is_copy = place.path != log.name && is_lasting_copy(log, place, fingerprint);
     for (Log* origin : {place.path == log.name ? nullptr : &log, log_named(name_before_infix(place.path))}) {
       if (origin == nullptr || is_copy) continue;
       if (is_being_copied_from(*origin, content, place)) return;
@@ -349,19 +366,13 @@ class Scan {
 
   /// Whether another file of the log starts with all that this one has. Two generations may well have the same few
   /// lines, so a short file counts only beside the compressed one of its name.
-  bool is_lasting_copy(Log& log, const std::shared_ptr<InputFile>& input, const TailedFile::Place& place,
-                       const Fingerprint& start) {
+  bool is_lasting_copy(Log& log, const TailedFile::Place& place, const Fingerprint& start) {
     const auto is_original = [&](const TailedFile::Place& other, const Fingerprint& known) {
       if (start.end() < Sample::kSize && without_compression(other.path) != place.path) return false;
       // One that is being compressed is left to is_being_copied_from(), which does not unpack it.
       if (!known.starts_like(start) || without_compression(place.path) == other.path) return false;
       try {
-        const std::shared_ptr<InputFile> original = open(other, log);
-        const auto agree_up_to = [&](uint64_t end) {
-          const Sample sample = sample_of(input, place.path, end);
-          return sample_of(original, other.path, sample.end) == sample;
-        };
-        return original && agree_up_to(kFirstLook) && agree_up_to(UINT64_MAX);
+        return starts_with(other, place, log);
       } catch (const IoError&) {
         return false;  // Whoever reads the file at fault reports it.
       }

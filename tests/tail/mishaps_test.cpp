@@ -121,6 +121,20 @@ TEST_CASE("a copy made by hand is not read, whatever becomes of its original") {
   }
 }
 
+TEST_CASE("a copy is not taken for its original when that is compressed while the job is down") {
+  Logs logs;
+  logs.write("app.log", text_of(0, 1000));
+  logs.follow("app.log");
+  logs.drain();
+  logs.copy("app.log", "app.log.old");
+  std::filesystem::last_write_time(logs.path("app.log.old"), std::filesystem::file_time_type::clock::now() - 1h);
+  logs.append("app.log", text_of(1000, 1010));
+  logs.rename("app.log", "app.log.1");
+  logs.compress("app.log.1");
+  logs.start();
+  CHECK(logs.drain() == lines_of(0, 1010));
+}
+
 TEST_CASE("generations that only look like copies are read") {
   Logs logs;
   const std::string header = std::string(2000, '#') + "\n";
