@@ -15,7 +15,8 @@ bool takes_checkpoints(const PipelineOptions& options, const Graph& graph) {
   const auto is_durable = [](const TransformNode& node) {
     return node.implementation && node.implementation->is_durable_sink;
   };
-  const bool is_asked_for = !options.checkpoint_dir.empty() && !has_experiment(options, "scratch_directory");
+  const bool is_asked_for =
+      !options.checkpoint_dir.empty() && std::ranges::count(options.experiments, "scratch_directory") == 0;
   return !graph.is_bounded() &&
          (is_asked_for || std::any_of(graph.transforms.begin(), graph.transforms.end(), is_durable));
 }
