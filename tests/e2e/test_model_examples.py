@@ -48,7 +48,8 @@ def test_leaderboard_sample():
 
 def test_leaderboard_follows_a_file(tmp_path):
     file = tmp_path / "scores.csv"
-    file.write_text("team,points,time\nred,3,2024-05-01T12:05:00Z\nblue,1,2024-05-01T13:30:00Z\n")
+    # A lone jump in time would not move the watermark.
+    file.write_text("team,points,time\nred,3,2024-05-01T12:05:00Z\n" + 2 * "blue,1,2024-05-01T13:30:00Z\n")
     command = ["timeout", str(TIMEOUT), BIN / "leaderboard", f"--inputFile={file}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as job:
         try:
