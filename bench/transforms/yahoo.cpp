@@ -40,6 +40,7 @@ Uuid id_of_ad(uint64_t ad) { return {bench::scramble(2 * ad), bench::scramble((2
 
 std::vector<Ad> make_ads() {
   std::vector<Ad> ads;
+  ads.reserve(kAds);
   for (uint64_t ad = 0; ad < kAds; ++ad) ads.push_back({id_of_ad(ad), static_cast<int64_t>(ad / kAdsPerCampaign)});
   return ads;
 }

@@ -26,6 +26,7 @@ class LineFraming final : public Framing {
   }
 
   size_t find_last(std::string_view bytes, Scan& scan) const override {
+    if (bytes.empty()) return 0;
     const std::string_view known = line_scan::settled(bytes);
     const char* begin = known.data() + std::exchange(scan.offset, known.size());
     const char* end = known.data() + known.size();

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <utility>
+
 namespace millrace {
 
 /// Borrowed values, to be walked from the front.
 template <class Iterator>
 class Range {
  public:
-  Range(Iterator first, Iterator last) : first_(first), last_(last) {}
+  Range(Iterator first, Iterator last) : first_(std::move(first)), last_(std::move(last)) {}
 
   Iterator begin() const { return first_; }
   Iterator end() const { return last_; }

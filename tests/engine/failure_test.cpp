@@ -117,7 +117,7 @@ TEST_CASE("a failure downstream cannot be swallowed by user code upstream") {
 }
 
 TEST_CASE("a bad record is traced to its origin through filters, maps and fan-outs") {
-  for (mr::PipelineOptions options : support::hard_ways()) {
+  for (const auto& options : support::hard_ways()) {
     mr::Pipeline p(options);
     const auto [good, bad] =
         p | read_numbers(3000) | mr::Filter([](int64_t n) { return n % 3 != 0; }) |

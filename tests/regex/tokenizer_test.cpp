@@ -241,7 +241,7 @@ TEST_CASE("no kernel reads outside its text") {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   char* const pages = static_cast<char*>(mmap(nullptr, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   REQUIRE(mprotect(pages + page, page, PROT_READ | PROT_WRITE) == 0);
-  for (std::size_t at = 0; at < page; at += 8) std::memcpy(pages + page + at, "a: я«\xE2", 8);
+  for (std::size_t at = 0; at < page; at += 8) std::string_view("a: я«\xE2").copy(pages + page + at, 8);
   std::vector<std::string_view> texts;
   for (std::size_t size = 0; size < 140; ++size) {
     texts.emplace_back(pages + page, size);
