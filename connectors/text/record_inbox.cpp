@@ -79,7 +79,9 @@ class RecordInbox::Inlet final : public Operator {
       if (options_.expiring && !admit(batch, begin, end)) continue;
       deal(batch, begin, end, filed);
     }
-    context().add_backlog(lane_.size() + lane_.entries.size() * sizeof(Entry) - held);
+    // A file gains little from long steps, so its bytes count several times, which keeps a plain copy small.
+    constexpr size_t kWeight = 4;
+    context().add_backlog(kWeight * (lane_.size() + lane_.entries.size() * sizeof(Entry) - held));
   }
 
   /// A row's window, and whether it is from an early pane.

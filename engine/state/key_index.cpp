@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kFewestSlots = 8;
 constexpr size_t kMostSlots = size_t{1} << 31;
 constexpr size_t kPrefetchDistance = 16;
+constexpr size_t kLargeTable = size_t{1} << 17;
+constexpr size_t kMostRoom = size_t{1} << 20;
 /// Slots that are looked at together.
 constexpr size_t kWindow = 4;
 
@@ -144,8 +146,12 @@ void KeyIndex::reserve(size_t count) {
 
 void KeyIndex::rehash(size_t slot_count) {
   if (slot_count > kMostSlots) throw Error("one key group has more than a billion keys");
-  keys_.reserve(slot_count / 2);
-  hashes_.reserve(slot_count / 2);
+  // The pages of a large array cost nothing until they are used, and room to grow saves copying it to fresh ones.
+  const size_t room = slot_count / 2 * (slot_count >= kLargeTable ? 16 : 1);
+  if (keys_.capacity() < slot_count / 2) {
+    keys_.reserve(std::min(room, std::max(slot_count / 2, kMostRoom)));
+    hashes_.reserve(keys_.capacity());
+  }
   if (keys_.empty()) keys_.push_back(kNoKey);
   slots_ = LargeVector<uint32_t>();
   slots_.assign(slot_count, 0);

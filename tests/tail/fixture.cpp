@@ -1,6 +1,7 @@
 #include "fixture.hpp"
 
 #include <millrace/connectors/filesystems/compression.hpp>
+#include <millrace/engine/transforms/state.hpp>
 
 #include <fstream>
 #include <thread>
@@ -62,6 +63,21 @@ size_t Logs::open_files() const {
   return count;
 }
 
+namespace {
+
+/// Lanes read in parallel, and only a keyed stage or a sink sees lines in the order in which they were read.
+struct RecordInOrder {
+  struct State {
+    mr::ValueState<int> unused;
+  };
+  void process(const mr::KV<int, std::string>& line, State& /*state*/) const { lines.add(line.value); }
+
+  support::Collected<std::string> lines;
+};
+BOOST_DESCRIBE_STRUCT(RecordInOrder::State, (), (unused))
+
+}  // namespace
+
 mr::PipelineOptions Logs::with_checkpoints() {
   mr::PipelineOptions chosen{.threads = 2};
   chosen.checkpoint_interval = std::chrono::hours(1);
@@ -78,10 +94,10 @@ void Logs::start() {
   options.log_level = mr::LogLevel::warn;
   options.log_sink = [warnings = warnings_](const mr::LogRecord& record) { warnings.add(std::string(record.message)); };
   mr::Pipeline p(options);
-  p | read_.value() | mr::ParDo([lines = lines_, on_line = on_line](std::string_view line) {
-    lines.add(std::string(line));
+  p | read_.value() | mr::Map([on_line = on_line](std::string_view line) {
     on_line(line);
-  });
+    return mr::KV{0, line};
+  }) | mr::ParDo(RecordInOrder{lines_});
   job_ = p.run();
 }
 
