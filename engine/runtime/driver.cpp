@@ -190,7 +190,7 @@ void Driver::end_bundles_if_due(PlanNode& node, bool at_once) {
 }
 
 Timestamp Driver::event_time_watermark(PlanNode& node) {
-  EventTimeTracker& tracker = *node.event_time;  // NOLINT(bugprone-unchecked-optional-access)
+  EventTimeTracker& tracker = *node.event_time;
   observed_.clear();
   for (const auto& context : node.contexts) {
     observed_.insert(observed_.end(), context->observed_event_times().begin(), context->observed_event_times().end());

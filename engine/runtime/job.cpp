@@ -15,8 +15,8 @@ class EmbeddedJob final : public Job {
         services_(options, graph_),
         driver_(std::in_place, graph_, services_),
         wake_(services_.loop.make_waker([] {})),
-        drain_(services_.loop.make_waker([this] { driver_->drain(); })),  // NOLINT(bugprone-unchecked-optional-access)
-        stop_(services_.loop.make_waker([this] { driver_->stop(); })),    // NOLINT(bugprone-unchecked-optional-access)
+        drain_(services_.loop.make_waker([this] { driver_->drain(); })),
+        stop_(services_.loop.make_waker([this] { driver_->stop(); })),
         thread_([this] { run(); }) {}
 
   ~EmbeddedJob() override {
@@ -61,7 +61,7 @@ class EmbeddedJob final : public Job {
 
  private:
   void run() {
-    const JobState outcome = driver_->run();  // NOLINT(bugprone-unchecked-optional-access)
+    const JobState outcome = driver_->run();
     driver_.reset();
     const std::lock_guard lock(mutex_);
     state_ = outcome;
