@@ -2,6 +2,8 @@
 #include "support/files.hpp"
 #include "transforms/data.hpp"
 
+#include <atomic>
+
 using data::Pair;
 using support::collect;
 using Maybe = std::optional<int64_t>;
@@ -55,6 +57,21 @@ TEST_CASE("joins equal nested loops") {
     CHECK((widened(full_outer) == nested_loops(left, right, true, true)));
     CHECK((widened(self) == nested_loops(left, left, false, false)));
   }
+}
+
+TEST_CASE("a join that explodes passes its rows on as it makes them, so that it can be cancelled half-way") {
+  // Ten billion rows, which no memory would hold.
+  const std::vector<mr::KV<int, int>> side(100'000);
+  std::atomic<int64_t> rows = 0;
+  mr::Pipeline p;
+  std::tuple(p | mr::Create(side), p | mr::Create(side)) | mr::Join::inner() |
+      mr::ParDo([&rows](const mr::KV<int, mr::KV<int, int>>& /*row*/) {
+        if (++rows == 200'000) rows.notify_all();
+      });
+  const mr::PipelineResult job = p.run();
+  for (int64_t seen = 0; (seen = rows) < 200'000;) rows.wait(seen);
+  job.cancel();
+  CHECK(job.wait_until_finish() == mr::JobState::cancelled);
 }
 
 TEST_CASE("CoGroupByKey gives each key the values of every input") {
