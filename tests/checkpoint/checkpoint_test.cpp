@@ -2,6 +2,7 @@
 #include <millrace/engine/testing/test_stream.hpp>
 
 #include "support/collect.hpp"
+#include "support/sum_of_bundle.hpp"
 
 #include <doctest/doctest.h>
 
@@ -251,19 +252,9 @@ TEST_CASE("Q1: a job that has worked sets aside any number of bad records, also 
   CHECK(std::count(rejects.begin(), rejects.end(), '\n') == 30'000);
 }
 
-namespace {
-
-struct SumOfBundle {
-  int64_t sum = 0;
-  void process(int64_t n, mr::Output<int64_t>& /*out*/) { sum += n; }
-  void finish_bundle(mr::BundleOutput<int64_t>& out) { out.at({}, mr::Window::global(), std::exchange(sum, 0)); }
-};
-
-}  // namespace
-
 TEST_CASE("a bundle ends before a checkpoint") {
   mr::Pipeline p(support::with_restarts());
-  const auto sums = collect(p | ramps({3, 4, 5}) | mr::ParDo(SumOfBundle()));
+  const auto sums = collect(p | ramps({3, 4, 5}) | mr::ParDo(support::SumOfBundle()));
   support::run(p);
   CHECK(sums.values() == std::vector<int64_t>{3, 6, 10});
 }

@@ -2,6 +2,7 @@
 #include <millrace/engine/testing/test_stream.hpp>
 
 #include "support/collect.hpp"
+#include "support/sum_of_bundle.hpp"
 
 #include <doctest/doctest.h>
 
@@ -218,12 +219,6 @@ TEST_CASE("with arrival time, the clock closes a window although nothing more ar
 
 namespace {
 
-struct SumOfBundle {
-  int64_t sum = 0;
-  void process(int64_t n, mr::Output<int64_t>& /*out*/) { sum += n; }
-  void finish_bundle(mr::BundleOutput<int64_t>& out) { out.at({}, mr::Window::global(), std::exchange(sum, 0)); }
-};
-
 struct HoldsFirstOfBundle {
   std::optional<int64_t> first;
   void process(int64_t n, mr::Output<int64_t>& out) {
@@ -241,7 +236,7 @@ TEST_CASE("a bundle ends after a short linger when nothing else happens") {
   std::array<Partition, 1> partitions;
   Inbox sums;
   mr::Pipeline p;
-  sums.receive(p | read(partitions) | mr::ParDo(SumOfBundle()));
+  sums.receive(p | read(partitions) | mr::ParDo(support::SumOfBundle()));
   const mr::PipelineResult result = p.run();
   partitions[0].write({1, 2, 3});
   CHECK(sums.next() == 6);
