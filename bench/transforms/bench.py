@@ -8,6 +8,7 @@ from pathlib import Path
 from bench import harness
 from bench.harness import BIN, CORES, Targets
 from bench.transforms import peer
+from tools.jars import output_of
 
 EVENTS = 10_000_000
 INPUTS = [f"{keys}/{spread}" for keys in (100, 100_000, 10_000_000) for spread in ("uniform", "skewed")]
@@ -40,7 +41,7 @@ class Timing:
 
 
 def timings(program: str, events: int, runs: int, *wanted: str) -> list[Timing]:
-    output = peer.output_of([BIN / f"bench_transforms_{program}", str(events), str(runs), *wanted])
+    output = output_of([BIN / f"bench_transforms_{program}", str(events), str(runs), *wanted])
     return [Timing(**json.loads(line)) for line in output.splitlines()]
 
 
