@@ -25,6 +25,16 @@ millrace_library(connectors
   PUBLIC millrace::engine
   PRIVATE PkgConfig::utf8proc PkgConfig::isal BZip2::BZip2 PkgConfig::zstd PkgConfig::xxhash simdjson::simdjson hwy::hwy cctz::cctz)
 
+if(rdkafka_FOUND AND curl_FOUND)
+  millrace_library(kafka
+    FOLDERS connectors/kafka
+    PUBLIC millrace::connectors
+    PRIVATE PkgConfig::rdkafka Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  target_include_directories(millrace_kafka SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
+else()
+  message(STATUS "millrace::kafka is left out: it needs librdkafka 2.0.2 or later, and libcurl")
+endif()
+
 add_library(millrace INTERFACE)
 add_library(millrace::millrace ALIAS millrace)
 target_link_libraries(millrace INTERFACE millrace::connectors)

@@ -22,3 +22,7 @@ if(NOT TARGET cctz::cctz)
                                               INTERFACE_INCLUDE_DIRECTORIES ${CCTZ_INCLUDE_DIR})
 endif()
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+
+# Only millrace::kafka needs these. Of libcurl it takes the headers; the library is loaded when a registry is first asked.
+pkg_check_modules(rdkafka QUIET IMPORTED_TARGET rdkafka>=2.0.2)
+pkg_check_modules(curl QUIET libcurl)

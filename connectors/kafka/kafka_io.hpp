@@ -1,0 +1,7 @@
+#pragma once
+
+// All of KafkaIO. Link millrace::kafka. docs/kafka.md is the manual.
+
+#include <millrace/connectors/kafka/connection.hpp>
+#include <millrace/connectors/kafka/formats.hpp>
+#include <millrace/connectors/kafka/record.hpp>
