@@ -59,9 +59,9 @@ struct alignas(64) RecordInbox::PerLane {
 
 class RecordInbox::Inlet final : public Operator {
  public:
-  Inlet(NodeContext& context, RecordInbox& inbox)
+  Inlet(NodeContext& context, RecordInbox& inbox, const RecordFormat& format)
       : Operator(context),
-        format_(inbox.format_),
+        format_(format),
         options_(inbox.options_),
         lane_(inbox.lanes_[context.lane().index]),
         next_shard_(context.lane().index % options_.shards) {}
@@ -128,8 +128,10 @@ RecordInbox::RecordInbox(RecordFormat format, Options options, size_t lanes)
 
 RecordInbox::~RecordInbox() = default;
 
-std::unique_ptr<Operator> RecordInbox::make_inlet(NodeContext& context) {
-  return std::make_unique<Inlet>(context, *this);
+std::unique_ptr<Operator> RecordInbox::make_inlet(NodeContext& context) { return make_inlet(context, format_); }
+
+std::unique_ptr<Operator> RecordInbox::make_inlet(NodeContext& context, const RecordFormat& format) {
+  return std::make_unique<Inlet>(context, *this, format);
 }
 
 void RecordInbox::take(FunctionRef<void(const Run&)> visit) {

@@ -35,6 +35,8 @@ class RecordInbox {
   ~RecordInbox();
 
   std::unique_ptr<Operator> make_inlet(NodeContext& context);
+  /// With a format of the lane's own, which outlives the inlet.
+  std::unique_ptr<Operator> make_inlet(NodeContext& context, const RecordFormat& format);
   /// Empties the inbox: earlier windows first, and within each in read order.
   void take(FunctionRef<void(const Run&)> visit);
 

@@ -34,6 +34,24 @@ void add_text(std::string_view name, std::string_view text, Encoder& out) {
   write_json_string(text, out);
 }
 
+Encoder line_of(const Reject& reject, Timestamp timestamp) {
+  Encoder line;
+  line.raw(fmt::format(R"({{"version":{},"kind":"{}")", kFormatVersion, reject.late ? "late" : "bad"));
+  add_text("transform", reject.transform, line);
+  add_text("reason", reject.reason, line);
+  if (timestamp != Timestamp::min()) add_text("timestamp", to_string(timestamp), line);
+  if (!reject.origin.empty()) {
+    add_text("origin", reject.origin, line);
+    add_text("record", reject.record.data, line);
+  }
+  if (reject.origin.empty() || (!reject.element.empty() && reject.element != reject.record.data)) {
+    add_text("element", reject.element, line);
+    add_base64("encoded_element", reject.encoded_element.data, line);
+  }
+  line.raw("}\n");
+  return line;
+}
+
 }  // namespace
 
 RejectLog::Diversion::Diversion(Take take) : take_(std::move(take)) { diverted = &take_; }
@@ -51,20 +69,7 @@ size_t RejectLog::write(const Reject& reject, Timestamp timestamp) {
     (*diverted)(reject, timestamp);
     return 0;
   }
-  Encoder line;
-  line.raw(fmt::format(R"({{"version":{},"kind":"{}")", kFormatVersion, reject.late ? "late" : "bad"));
-  add_text("transform", reject.transform, line);
-  add_text("reason", reject.reason, line);
-  if (timestamp != Timestamp::min()) add_text("timestamp", to_string(timestamp), line);
-  if (!reject.origin.empty()) {
-    add_text("origin", reject.origin, line);
-    add_text("record", reject.record.data, line);
-  }
-  if (reject.origin.empty() || (!reject.element.empty() && reject.element != reject.record.data)) {
-    add_text("element", reject.element, line);
-    add_base64("encoded_element", reject.encoded_element.data, line);
-  }
-  line.raw("}\n");
+  const Encoder line = line_of(reject, timestamp);
 
   const std::lock_guard lock(mutex_);
   held_.raw(line.view());
@@ -76,6 +81,12 @@ size_t RejectLog::write(const Reject& reject, Timestamp timestamp) {
                                reject.reason, written_, folder_ + name_));
   }
   return held_.size();
+}
+
+void RejectLog::write_alone(const Reject& reject, const std::string& name) const {
+  put(name + ".jsonl", 0, line_of(reject, Timestamp::min()).view());
+  logger_->write(LogLevel::warn, reject.transform,
+                 fmt::format("rejected a record: {} (in {}{}.jsonl)", reject.reason, folder_, name));
 }
 
 void RejectLog::put(const std::string& name, std::optional<uint64_t> offset, std::string_view bytes) const {

@@ -36,6 +36,9 @@ class RejectLog {
   void count(const Reject& reject) { ++(reject.late ? late_ : bad_); }
   /// Holds the record in memory, and returns how many bytes it then holds.
   size_t write(const Reject& reject, Timestamp timestamp);
+  /// For output that is refused after its checkpoint: makes the record durable now, in the file `name`.jsonl of its
+  /// own, so that twice is as once. Throws Error if it cannot.
+  void write_alone(const Reject& reject, const std::string& name) const;
 
   /// Whether a transform has shown, in this run or an earlier one, that it accepts its input. Driver's thread only.
   std::atomic<bool>& fit_of(const std::string& transform) { return fits_[transform]; }
