@@ -68,6 +68,7 @@ void NodeContext::observe_event_times(std::span<const Timestamp> times, Timestam
   EventTimes& summary = observed_.emplace_back(summarise_event_times(times, earliest, latest, max_delay, wall));
   summary.ticket = lane_->ticket;
   summary.split = lane_->split;
+  lane_->event_time = std::min(summary.first, summary.last);
   if (summary.in_future == 0) return;
   static const Counter future_records("millrace", "future_records");
   future_records.inc(static_cast<int64_t>(summary.in_future));

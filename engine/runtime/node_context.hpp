@@ -43,6 +43,8 @@ struct Lane {
   /// Of the task in hand.
   Ticket ticket = 0;
   SplitId split = kNoSplit;
+  /// Of the last batch that fed a watermark on this lane, so that a source can tell which of its parts is ahead.
+  Timestamp event_time = Timestamp::min();
   /// The ends of its chains.
   std::vector<Operator*> inlets;
 };

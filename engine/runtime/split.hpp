@@ -90,6 +90,9 @@ class Split {
   /// With each save(): what makes the input durable up to the saved position, if anything. It runs on another thread
   /// before the checkpoint is written, and may outlive the split.
   virtual std::function<void()> take_sync() { return {}; }
+  /// Likewise, what tells the input that the saved position is durable. It runs after the checkpoint is written, unless
+  /// a crash comes first, and must not wait: sinks commit after it.
+  virtual std::function<void()> take_acknowledgement() { return {}; }
 };
 
 /// Makes splits out of its input elements. Lanes call it concurrently.

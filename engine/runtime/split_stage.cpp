@@ -69,15 +69,16 @@ class SplitStage final : public Stage {
   void save(Step& /*step*/, SavedState& state) override {
     Encoder bytes;
     std::vector<std::function<void()>> syncs;
+    std::vector<std::function<void()>> acknowledgements;
     for (const Splits* splits : {&splits_, &drained_}) {
       for (const auto& [id, entry] : *splits) {
         save(id, entry, bytes);
         if (auto sync = entry.split->take_sync()) syncs.push_back(std::move(sync));
+        if (auto tell = entry.split->take_acknowledgement()) acknowledgements.push_back(std::move(tell));
       }
     }
-    state.before_durable = [syncs = std::move(syncs)] {
-      for (const auto& sync : syncs) sync();
-    };
+    state.before_durable = all_of(std::move(syncs));
+    state.after_durable = all_of(std::move(acknowledgements));
     if (bytes.size() == 0) return;
     // Thousands of files that stand still are not written again.
     if (!saved_ || saved_->size() != bytes.size() || saved_hash_ != hash_of(bytes)) {
@@ -192,6 +193,13 @@ class SplitStage final : public Stage {
     auto node = splits_.extract(at);
     if (draining_ && context_.is_checkpointed()) drained_.insert(std::move(node));
     return next;
+  }
+
+  static std::function<void()> all_of(std::vector<std::function<void()>> actions) {
+    if (actions.empty()) return {};
+    return [actions = std::move(actions)] {
+      for (const auto& action : actions) action();
+    };
   }
 
   static uint64_t hash_of(const Encoder& bytes) { return XXH3_64bits(bytes.view().data(), bytes.size()); }
