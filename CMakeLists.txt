@@ -13,7 +13,7 @@ include(cmake/Targets.cmake)
 
 millrace_library(windowing FOLDERS windowing PRIVATE cctz::cctz)
 millrace_library(engine
-  FOLDERS engine
+  FOLDERS engine EXCEPT engine/sql
   PUBLIC millrace::windowing Boost::headers fmt::fmt
   PRIVATE TBB::tbb Threads::Threads spdlog::spdlog nlohmann_json::nlohmann_json simdjson::simdjson hwy::hwy
           PkgConfig::pcre2 PkgConfig::xxhash cctz::cctz)
@@ -24,6 +24,10 @@ millrace_library(connectors
   FOLDERS connectors/filesystems connectors/formats connectors/tail connectors/text
   PUBLIC millrace::engine
   PRIVATE PkgConfig::utf8proc PkgConfig::isal BZip2::BZip2 PkgConfig::zstd PkgConfig::xxhash simdjson::simdjson hwy::hwy cctz::cctz)
+millrace_library(sql
+  FOLDERS engine/sql
+  PUBLIC millrace::engine
+  PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson PkgConfig::utf8proc PkgConfig::xxhash cctz::cctz)
 
 if(rdkafka_FOUND AND curl_FOUND)
   millrace_library(kafka

@@ -60,7 +60,7 @@ void Writer::write_cell(const Layout& layout, const void* slot, Encoder& out) co
   const void* const content = layout.view(slot);
   const Kind kind = layout.type.kind;
   if (content == nullptr) return;
-  if (kind == Kind::string && !layout.to_bytes) return write_text(*static_cast<const std::string*>(content), out);
+  if (kind == Kind::string && !layout.to_bytes) return write_text(layout.load_bytes(content, out), out);
   if (is_scalar(kind) && kind != Kind::string && kind != Kind::bytes && !has_odd_separator_)
     return write_scalar(layout, content, out);
 

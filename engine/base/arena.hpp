@@ -13,14 +13,23 @@ namespace millrace {
 class StringArena {
  public:
   std::string_view store(std::string_view text) {
-    if (text.size() >= room_) [[unlikely]]
-      add_block(text.size());
-    char* copy = next_;
+    char* copy = allocate(text.size());
     if (!text.empty()) std::memcpy(copy, text.data(), text.size());
-    next_ += text.size();
-    room_ -= text.size();
-    stored_ += text.size();
     return {copy, text.size()};
+  }
+  /// Room for a string that the caller writes.
+  char* allocate(size_t size) {
+    if (size >= room_) [[unlikely]]
+      add_block(size);
+    room_ -= size;
+    stored_ += size;
+    return (next_ += size) - size;
+  }
+  /// Takes back the end of the last string.
+  void give_back(size_t size) {
+    next_ -= size;
+    room_ += size;
+    stored_ -= size;
   }
   /// Bytes stored since the last clear().
   size_t stored() const { return stored_; }

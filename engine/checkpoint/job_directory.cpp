@@ -6,6 +6,14 @@ namespace {
 /// Small segments travel inside the manifest, up to this many bytes in all, so that most jobs write one file.
 constexpr size_t kInlineSegment = size_t{4} << 10;
 constexpr size_t kInlineTotal = size_t{256} << 10;
+
+std::string read_whole(FileSystem& files, const std::string& path) {
+  const std::unique_ptr<InputFile> file = files.open(path);
+  std::string bytes(file->info().size, '\0');
+  bytes.resize(file->read_at(0, bytes));
+  return bytes;
+}
+
 }  // namespace
 
 JobDirectory::JobDirectory(std::shared_ptr<FileSystem> files, const std::string& path, SegmentStore& store)
@@ -26,13 +34,20 @@ void JobDirectory::refuse(const std::string& cause) const {
               ". --reset starts over, and another --jobName or --checkpointDir leaves it alone");
 }
 
+StateSignature JobDirectory::recall(FileSystem& files, const std::string& path) {
+  try {
+    if (files.info(path + "/checkpoint"))
+      return decode_manifest(read_whole(files, path + "/checkpoint"), nullptr).learned;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a job that takes checkpoints reports it when it starts.
+  }
+  return {};
+}
+
 std::optional<Manifest> JobDirectory::read() {
   if (!files_->info(path_)) return std::nullopt;
-  const std::unique_ptr<InputFile> file = files_->open(path_);
-  std::string bytes(file->info().size, '\0');
-  bytes.resize(file->read_at(0, bytes));
+  const std::string bytes = read_whole(*files_, path_);
   try {
-    Manifest manifest = decode_manifest(bytes, store_);
+    Manifest manifest = decode_manifest(bytes, &store_);
     written_ = encode_manifest(manifest, places_, Watermarks::only_final);
     // The run that renamed it into place may have died before that was durable, and we are about to commit its output.
     files_->sync_directory(folder_);

@@ -21,6 +21,9 @@ class JobDirectory {
   /// Where a SegmentStore for the folder at `path` keeps its files.
   static std::string segment_prefix(const std::string& path) { return path + "/state-"; }
 
+  /// What the pipeline had learned that wrote the checkpoint in a folder, if one can be read. It takes no lock.
+  static StateSignature recall(FileSystem& files, const std::string& path);
+
   /// Nothing if there is no checkpoint. It changes no file.
   std::optional<Manifest> read();
   /// Throws the Error that says why the checkpoint cannot be used, and how to go on.

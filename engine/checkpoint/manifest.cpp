@@ -27,7 +27,7 @@ void encode_state(const SavedState& state, Encoder& out, std::vector<SegmentPlac
   }
 }
 
-void decode_state(Decoder& in, SavedState& state, SegmentStore& store) {
+void decode_state(Decoder& in, SavedState& state, SegmentStore* store) {
   state.bytes.raw(in.sized());
   for (uint64_t count = in.varint(); count > 0; --count) {
     const uint64_t file = in.varint();
@@ -39,8 +39,26 @@ void decode_state(Decoder& in, SavedState& state, SegmentStore& store) {
     }
     const uint64_t offset = in.varint();
     const uint64_t size = in.varint();
-    state.segments.push_back(store.adopt(file, offset, size, in.big_endian64()));
+    const uint64_t checksum = in.big_endian64();
+    if (store != nullptr) state.segments.push_back(store->adopt(file, offset, size, checksum));
   }
+}
+
+void encode_pairs(const StateSignature& pairs, Encoder& out) {
+  out.varint(pairs.size());
+  for (const auto& [name, value] : pairs) {
+    out.sized(name);
+    out.sized(value);
+  }
+}
+
+StateSignature decode_pairs(Decoder& in) {
+  StateSignature pairs;
+  for (uint64_t left = in.varint(); left > 0; --left) {
+    std::string& value = pairs[std::string(in.sized())];
+    value = in.sized();
+  }
+  return pairs;
 }
 
 Timestamp decode_time(Decoder& in) { return Timestamp::from_millis(static_cast<int64_t>(in.varint())); }
@@ -63,21 +81,18 @@ Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& pla
   out.varint(manifest.nodes.size());
   for (const SavedNode& node : manifest.nodes) {
     out.sized(node.name);
-    out.varint(node.signature.size());
-    for (const auto& [aspect, value] : node.signature) {
-      out.sized(aspect);
-      out.sized(value);
-    }
+    encode_pairs(node.signature, out);
     for (const Timestamp watermark : {node.input_watermark, node.output_watermark}) {
       out.varint(watermarks == Watermarks::all || watermark == Timestamp::max() ? watermark.millis() : 0);
     }
     encode_state(node.state, out, places);
   }
+  if (!manifest.learned.empty()) encode_pairs(manifest.learned, out);
   out.big_endian64(XXH3_64bits(out.view().data(), out.size()));
   return out;
 }
 
-Manifest decode_manifest(std::string_view bytes, SegmentStore& store) {
+Manifest decode_manifest(std::string_view bytes, SegmentStore* store) {
   if (!bytes.starts_with(kMagic) || bytes.size() <= kMagic.size() + kChecksumSize) {
     throw Error("it is damaged, or is no checkpoint");
   }
@@ -97,14 +112,12 @@ Manifest decode_manifest(std::string_view bytes, SegmentStore& store) {
   for (uint64_t count = in.varint(); count > 0; --count) {
     SavedNode& node = manifest.nodes.emplace_back();
     node.name = in.sized();
-    for (uint64_t aspects = in.varint(); aspects > 0; --aspects) {
-      std::string& value = node.signature[std::string(in.sized())];
-      value = in.sized();
-    }
+    node.signature = decode_pairs(in);
     node.input_watermark = decode_time(in);
     node.output_watermark = decode_time(in);
     decode_state(in, node.state, store);
   }
+  if (in.remaining() > 0) manifest.learned = decode_pairs(in);
   return manifest;
 }
 

@@ -29,6 +29,8 @@ struct Manifest {
   uint64_t next_split = 0;
   SavedState rejects;
   std::vector<SavedNode> nodes;
+  /// Graph::learned.
+  StateSignature learned;
 
   std::vector<const SavedState*> states() const;
 };
@@ -40,7 +42,8 @@ enum class Watermarks : uint8_t { all, only_final };
 /// disk for as long as these bytes do, are appended to `places`.
 Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& places,
                         Watermarks watermarks = Watermarks::all);
-/// Throws Error, saying what is wrong, for bytes that are damaged or of a newer format.
-Manifest decode_manifest(std::string_view bytes, SegmentStore& store);
+/// Throws Error, saying what is wrong, for bytes that are damaged or of a newer format. Without a store, segments
+/// that lie in other files are left out.
+Manifest decode_manifest(std::string_view bytes, SegmentStore* store);
 
 }  // namespace millrace

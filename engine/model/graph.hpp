@@ -4,6 +4,7 @@
 #include <millrace/windowing/strategy.hpp>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -61,6 +62,8 @@ struct TransformNode {
 struct Graph {
   std::vector<TransformNode> transforms;
   std::vector<CollectionNode> collections;
+  /// The answers of GraphBuilder::learn(), by question.
+  std::map<std::string, std::string> learned;
 
   bool is_bounded() const;
   /// 32 hex digits that are equal in two processes if they built the same graph. It does not cover the code of

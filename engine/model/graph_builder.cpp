@@ -65,6 +65,13 @@ void GraphBuilder::define(Definition definition) {
   node.implementation = std::make_shared<const Implementation>(std::move(definition.implementation));
 }
 
+const std::string& GraphBuilder::learn(const std::string& question, FunctionRef<std::string()> ask) {
+  if (const auto known = graph_.learned.find(question); known != graph_.learned.end()) return known->second;
+  if (!recalled_) recalled_ = recall ? recall() : std::map<std::string, std::string>();
+  const auto earlier = recalled_->find(question);
+  return graph_.learned.emplace(question, earlier != recalled_->end() ? earlier->second : ask()).first->second;
+}
+
 void GraphBuilder::refuse(const std::string& cause) const {
   throw GraphError(open_.empty() ? cause : graph_.transforms[open_.back()].name + ": " + cause);
 }

@@ -52,17 +52,24 @@ class GraphBuilder {
   /// One with the windowing and boundedness of `like`.
   CollectionId add_collection(ElementTypePtr type, CollectionId like);
   void define(Definition definition);
+  /// For what the graph's shape depends on and the program does not say, such as an inferred schema. The answer is kept
+  /// in the graph and in checkpoints, and a job that resumes gets it back without `ask` being called. Neither the
+  /// question nor the answer may hold a secret.
+  const std::string& learn(const std::string& question, FunctionRef<std::string()> ask);
   /// Throws a GraphError in the name of the transform that is being applied.
   [[noreturn]] void refuse(const std::string& cause) const;
 
   /// Set in a TestPipeline, which makes sure that each assertion in it has run.
   AssertionLedger* assertions = nullptr;
+  /// Set by the pipeline: gives what the run that it will continue had learned.
+  std::function<std::map<std::string, std::string>()> recall;
 
  private:
   Graph graph_;
   std::vector<TransformId> open_;
   /// The names in use, each with the last number that was put after it.
   std::map<std::string, int> names_;
+  std::optional<std::map<std::string, std::string>> recalled_;
 };
 
 /// A type's name without its namespaces and template arguments.

@@ -1,3 +1,5 @@
+#include <millrace/engine/checkpoint/job_directory.hpp>
+#include <millrace/engine/files/local.hpp>
 #include <millrace/engine/model/pipeline.hpp>
 #include <millrace/engine/runtime/job.hpp>
 
@@ -6,6 +8,10 @@ namespace millrace {
 Pipeline::Pipeline(PipelineOptions options) : options_(std::move(options)), builder_(std::make_unique<GraphBuilder>()) {
   validate(options_);
   Experiments::parse(options_.experiments);
+  if (options_.reset) return;
+  builder_->recall = [files = options_.file_system, folder = job_directory(options_)] {
+    return JobDirectory::recall(files ? *files : *local_file_system(), folder);
+  };
 }
 
 PipelineResult Pipeline::run() const {

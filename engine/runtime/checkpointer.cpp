@@ -144,7 +144,7 @@ void Checkpointer::note_drain() {
 void Checkpointer::begin() {
   wait();
   began_ = std::chrono::steady_clock::now();
-  gathered_ = {.job_id = job_.id()};
+  gathered_ = {.job_id = job_.id(), .learned = job_.learned};
 }
 
 void Checkpointer::save(PlanNode& node, Step::Purpose purpose) {

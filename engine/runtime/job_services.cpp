@@ -40,6 +40,7 @@ JobServices::JobServices(PipelineOptions chosen, const Graph& graph)
       checkpointed(takes_checkpoints(options, graph)),
       files(options.file_system ? options.file_system : local_file_system()),
       output_prefixes(output_prefixes_of(options, graph)),
+      learned(graph.learned),
       logger(options.log_level, options.log_sink),
       // Without checkpoints the folder is not locked, and other jobs may be using it.
       segments(files,

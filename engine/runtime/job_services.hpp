@@ -50,6 +50,7 @@ class JobServices {
   const bool checkpointed;
   const std::shared_ptr<FileSystem> files;
   const std::vector<std::string> output_prefixes;
+  const StateSignature learned;
   Logger logger;
   SegmentStore segments;
   MetricRegistry metrics;

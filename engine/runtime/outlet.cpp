@@ -9,7 +9,6 @@ namespace millrace {
 namespace {
 
 constexpr size_t kSlotBytesPerBatch = size_t{128} << 10;
-constexpr size_t kStringBytesPerBatch = size_t{1} << 20;
 /// However small batches are, a row may make this many values and still be taken back whole.
 constexpr size_t kRetractableValues = 64;
 
@@ -29,6 +28,7 @@ void keep_last(std::vector<T>& values) {
 Outlet::Outlet(const ElementType& type, size_t batch_size, Receiver& next)
     : enough_(static_cast<uint32_t>(std::min(batch_size, std::max<size_t>(16, kSlotBytesPerBatch / type.slot_size())))),
       type_(&type),
+      slot_size_(type.slot_size()),
       next_(&next),
       batch_size_(enough_),
       column_(type.make_column()) {}
@@ -45,19 +45,13 @@ void Outlet::make_room() {
   reserve(0);
 }
 
-void* Outlet::untyped_room_for(size_t count) {
+void* Outlet::make_room_for(size_t count) {
   if (size_ >= limit_) make_room();
   if (size_ + count > capacity_) reserve(size_ + count);
-  return static_cast<char*>(slots_) + (size_ * type_->slot_size());
+  return static_cast<char*>(slots_) + (size_ * slot_size_);
 }
 
-std::string_view Outlet::copy(std::string_view text) {
-  if (arena_.stored() >= kStringBytesPerBatch) [[unlikely]] {
-    enough_ = 0;
-    if (arena_.stored() >= 4 * kStringBytesPerBatch) limit_ = 0;
-  }
-  return arena_.store(text);
-}
+std::string_view Outlet::copy(std::string_view text) { return arena().store(text); }
 
 void Outlet::begin(const Batch& input, size_t first) {
   flush();
@@ -196,6 +190,14 @@ void Outlet::send_mapped(const Batch& input, size_t first) {
                .windows = input.windows.from(first),
                .panes = input.panes.from(first),
                .lineage = {.parent = &input, .first = first}});
+}
+
+void Outlet::send_mapped(const Batch& input, Selection rows) {
+  if (rows.list == nullptr || size_ == 0) return send_mapped(input, 0);
+  borrowable_ = {};
+  Batch batch{.lineage = {.parent = &input, .rows = rows.list}};
+  inherit(batch, input, rows);
+  push_values(batch);
 }
 
 Batch Outlet::select(const Batch& input, Selection rows) {

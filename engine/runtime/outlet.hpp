@@ -35,9 +35,11 @@ class Outlet {
   Slot<T>* room_for(size_t count) {
     if (size_ + count < limit_) [[likely]]
       return static_cast<Slot<T>*>(slots_) + size_;
-    return static_cast<Slot<T>*>(untyped_room_for(count));
+    return static_cast<Slot<T>*>(make_room_for(count));
   }
-  void* untyped_room_for(size_t count);
+  void* untyped_room_for(size_t count) {
+    return size_ + count < limit_ ? static_cast<char*>(slots_) + (size_ * slot_size_) : make_room_for(count);
+  }
   void added(size_t count) { size_ += static_cast<uint32_t>(count); }
   /// Gives the value that was added last a timestamp of its own.
   void set_last_timestamp(Timestamp timestamp) {
@@ -55,6 +57,11 @@ class Outlet {
   }
   /// `text` as the content of a slot, which must have been taken first.
   std::string_view keep(std::string_view text) { return can_borrow(text) ? text : copy(text); }
+  /// For what the slots point to. Take the slot first: doing so may push the values in hand, and clear this.
+  StringArena& arena() {
+    limit_copies();
+    return arena_;
+  }
 
   /// The values that follow are made from `input`, starting at row `first`.
   void begin(const Batch& input, size_t first = 0);
@@ -78,14 +85,24 @@ class Outlet {
   void send(const Batch& batch);
   /// Pushes the added values, of which the i-th was made from row first + i of `input`.
   void send_mapped(const Batch& input, size_t first);
+  /// The same where it was made from row rows[i].
+  void send_mapped(const Batch& input, Selection rows);
   /// A copy of some rows of `input`, to be passed to send(). Nothing may be in hand.
   Batch select(const Batch& input, Selection rows);
 
  private:
   static constexpr Timestamp kInherit = Timestamp::from_millis(INT64_MIN);
+  static constexpr size_t kStringBytesPerBatch = size_t{1} << 20;
 
   std::string_view copy(std::string_view text);
+  void limit_copies() {
+    if (arena_.stored() < kStringBytesPerBatch) [[likely]]
+      return;
+    enough_ = 0;
+    if (arena_.stored() >= 4 * kStringBytesPerBatch) limit_ = 0;
+  }
   void make_room();
+  void* make_room_for(size_t count);
   void reserve(size_t count);
   void flush_rows();
   void flush_part_of_row();
@@ -103,6 +120,7 @@ class Outlet {
   std::string_view borrowable_;
 
   const ElementType* type_;
+  size_t slot_size_;
   Receiver* next_;
   uint32_t batch_size_;
   size_t capacity_ = 0;

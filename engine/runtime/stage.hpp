@@ -115,6 +115,8 @@ struct Agenda {
   bool busy = false;
   /// It can take no more input, so the stages that feed it get no turn.
   bool full = false;
+  /// It will ignore all further input, so sources that feed nothing else may end.
+  bool sated = false;
   /// When the watermark, or the processing-time clock, is past this.
   Timestamp event_time = Timestamp::max();
   Timestamp processing_time = Timestamp::max();
@@ -158,6 +160,8 @@ class Stage {
   /// The job is to finish with the input that it has: endless sources end. If it takes checkpoints, the last one
   /// lets a later run go on from where the sources ended, under the watermarks of before the drain.
   virtual void drain() {}
+  /// Nothing downstream wants more of its output: see Agenda::sated. A source ends at once, finite or not.
+  virtual void abandon() {}
   /// When all input is done, every stage prepares, and only then does each commit. Do what can fail in prepare().
   /// A job that takes checkpoints takes its last between the two.
   virtual void prepare() {}

@@ -24,9 +24,10 @@ void write_escaped(std::string_view text, Encoder& out) {
   }
 }
 
-bool needs_quotes(Kind kind, const void* content) {
+bool needs_quotes(const Layout& layout, const void* content) {
+  const Kind kind = layout.type.kind;
   if (kind == Kind::float64) return !std::isfinite(Layout::load<double>(content));
-  if (kind == Kind::float32) return !std::isfinite(Layout::load<float>(content));
+  if (kind == Kind::float32) return !std::isfinite(layout.load_float(content));
   return kind >= Kind::string && kind != Kind::decimal;
 }
 
@@ -43,7 +44,7 @@ class JsonWriter {
     if (layout.is_json) return layout.to_bytes(content, out_);
     if (kind == Kind::string) return write_json_string(layout.load_bytes(content, scratch_), out_);
     if (layout.show) return layout.show(content, out_);
-    const bool quoted = needs_quotes(kind, content);
+    const bool quoted = needs_quotes(layout, content);
     if (quoted) out_.byte('"');
     write_scalar(layout, content, out_);
     if (quoted) out_.byte('"');

@@ -1,5 +1,6 @@
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/schema/layout_of.hpp>
+#include <millrace/engine/schema/scalar_text.hpp>
 
 #include <limits>
 
@@ -40,6 +41,19 @@ void Layout::set_count(size_t size, bool is_signed) {
   const bool whole_word = size == sizeof(int64_t);
   max = whole_word ? std::numeric_limits<int64_t>::max() : (int64_t{1} << (8 * size - (is_signed ? 1 : 0))) - 1;
   min = is_signed || whole_word ? -max - 1 : 0;
+}
+
+void Layout::store_decimal(const Decimal& number, void* content) const {
+  if (!in_cell) return store(number, content);
+  Int128 unscaled = number.unscaled;
+  int64_t from = unscaled == 0 ? scale : number.scale;
+  for (; from > scale && unscaled % 10 == 0; --from) unscaled /= 10;
+  const int64_t room = digits - (scale - from);
+  if (from > scale || room < 0 || unscaled >= power_of_ten(room) || unscaled <= -power_of_ten(room)) {
+    refuse_text(to_string(number),
+                "does not fit DECIMAL(" + std::to_string(digits) + ", " + std::to_string(scale) + ")");
+  }
+  store(Cell::of_wide(unscaled * power_of_ten(scale - from)), content);
 }
 
 namespace detail {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <millrace/engine/coders/bytes.hpp>
+#include <millrace/engine/schema/cell.hpp>
+#include <millrace/engine/schema/scalars.hpp>
 #include <millrace/engine/schema/schema.hpp>
 
 namespace millrace {
@@ -29,7 +31,8 @@ class ItemWriter {
 ///
 /// A value's *slot* is the member or item that holds it. view() and open() lead from there to its *content*, which is
 /// what its kind says: a bool, a float, a double, a std::string, Bytes, a Decimal, a count (integers, dates, times and
-/// timestamps), the base of a row's members, or a collection.
+/// timestamps), the base of a row's members, or a collection. A slot may also be a Cell, so go through
+/// the load and store functions below for all but a bool and a double.
 struct Layout {
   struct Member;
 
@@ -38,6 +41,12 @@ struct Layout {
   std::vector<Member> members;
   /// A row whose members have positions rather than names, as a tuple has.
   bool positional = false;
+
+  /// A scalar whose slot and content are a Cell. Writing text to it needs a CellStorage.
+  bool in_cell = false;
+  /// Of a decimal in a Cell.
+  uint8_t digits = 0;
+  uint8_t scale = 0;
 
   /// Counts: the bytes they take, and their range. A uint64 is kept as its bits.
   uint8_t width = 0;
@@ -65,9 +74,27 @@ struct Layout {
   bool (*write_items)(void* content, ItemWriter& writer) = nullptr;
 
   /// Null if the value is.
-  const void* view(const void* slot) const { return view_slot ? view_slot(*this, slot) : slot; }
+  const void* view(const void* slot) const {
+    if (in_cell) return static_cast<const Cell*>(slot)->is_null() ? nullptr : slot;
+    return view_slot ? view_slot(*this, slot) : slot;
+  }
   /// Makes the value present. The caller overwrites all of it.
-  void* open(void* slot) const { return open_slot ? open_slot(*this, slot) : slot; }
+  void* open(void* slot) const {
+    if (in_cell) *static_cast<Cell*>(slot) = {};
+    return open_slot ? open_slot(*this, slot) : slot;
+  }
+
+  float load_float(const void* content) const {
+    return in_cell ? static_cast<float>(load<double>(content)) : load<float>(content);
+  }
+  void store_float(float number, void* content) const {
+    in_cell ? store<double>(number, content) : store(number, content);
+  }
+  Decimal load_decimal(const void* content) const {
+    return in_cell ? Decimal{load<Cell>(content).wide(), scale} : load<Decimal>(content);
+  }
+  /// Throws BadRecord if a Cell would lose digits of it.
+  void store_decimal(const Decimal& number, void* content) const;
 
   int64_t load_count(const void* content) const {
     switch (width) {
@@ -103,12 +130,14 @@ struct Layout {
 
   /// The bytes of a string or bytes. They last as long as the content, or until `scratch` changes.
   std::string_view load_bytes(const void* content, Encoder& scratch) const {
+    if (in_cell) return load<Cell>(content).text();
     if (!to_bytes) return *static_cast<const std::string*>(content);
     scratch.clear();
     to_bytes(content, scratch);
     return scratch.view();
   }
   void store_bytes(std::string_view bytes, void* content) const {
+    if (in_cell) return store(CellStorage::current().keep(bytes), content);
     if (from_bytes) return from_bytes(bytes, content);
     static_cast<std::string*>(content)->assign(bytes);
   }

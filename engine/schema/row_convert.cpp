@@ -39,17 +39,17 @@ void store_integer(const Value& value, const Layout& layout, void* content) {
 
 /// A real may be rounded to a float. An integer must stay exact.
 template <class Real>
-void store_real(const Value& value, const Layout& layout, void* content) {
-  if (const auto* const single = std::get_if<float>(&value.data())) return Layout::store<Real>(*single, content);
+Real real_of(const Value& value, const Layout& layout) {
+  if (const auto* const single = std::get_if<float>(&value.data())) return *single;
   if (const auto* const real = std::get_if<double>(&value.data())) {
     if (std::isfinite(*real) && std::abs(*real) > std::numeric_limits<Real>::max()) refuse_range(layout);
-    return Layout::store(static_cast<Real>(*real), content);
+    return static_cast<Real>(*real);
   }
   const auto* const whole = std::get_if<int64_t>(&value.data());
   if (whole == nullptr) refuse_value(value, to_string(layout.type.kind));
   constexpr int64_t kExact = int64_t{1} << std::numeric_limits<Real>::digits;
   if (*whole > kExact || *whole < -kExact) refuse_range(layout);
-  Layout::store(static_cast<Real>(*whole), content);
+  return static_cast<Real>(*whole);
 }
 
 void store_array(const Value::Array& items, const Layout& layout, void* content) {
@@ -105,16 +105,16 @@ void store_value(const Value& value, const Layout& layout, void* slot) {
       if (const auto* const flag = std::get_if<bool>(&value.data())) return Layout::store(*flag, content);
       refuse_value(value, to_string(kind));
     case Kind::float32:
-      return store_real<float>(value, layout, content);
+      return layout.store_float(real_of<float>(value, layout), content);
     case Kind::float64:
-      return store_real<double>(value, layout, content);
+      return Layout::store(real_of<double>(value, layout), content);
     case Kind::string:
       return layout.store_bytes(value.as<std::string>(), content);
     case Kind::bytes:
       return layout.store_bytes(value.as<Bytes>().data, content);
     case Kind::decimal: {
       const auto* const whole = std::get_if<int64_t>(&value.data());
-      return Layout::store(whole != nullptr ? Decimal{*whole} : value.as<Decimal>(), content);
+      return layout.store_decimal(whole != nullptr ? Decimal{*whole} : value.as<Decimal>(), content);
     }
     case Kind::date:
       return store_count(value.as<Date>().time_since_epoch().count(), layout, content);
@@ -168,7 +168,7 @@ void load_value(const Layout& layout, const void* slot, Value& value) {
       value.become<uint64_t>() = Layout::load<uint64_t>(content);
       break;
     case Kind::float32:
-      value.become<float>() = Layout::load<float>(content);
+      value.become<float>() = layout.load_float(content);
       break;
     case Kind::float64:
       value.become<double>() = Layout::load<double>(content);
@@ -180,13 +180,13 @@ void load_value(const Layout& layout, const void* slot, Value& value) {
       value.become<Bytes>().data = layout.load_bytes(content, scratch);
       break;
     case Kind::decimal:
-      value.become<Decimal>() = as<Decimal>(content);
+      value.become<Decimal>() = layout.load_decimal(content);
       break;
     case Kind::date:
-      value.become<Date>() = as<Date>(content);
+      value.become<Date>() = Layout::load<Date>(content);
       break;
     case Kind::time:
-      value.become<TimeOfDay>() = as<TimeOfDay>(content);
+      value.become<TimeOfDay>() = Layout::load<TimeOfDay>(content);
       break;
     case Kind::timestamp: {
       const auto micros = Moment::from_ticks(layout.load_count(content), layout.tick).ticks(kInstantTick);

@@ -40,11 +40,10 @@ void write_bytes(const Layout& layout, const void* content, Encoder& out) {
 
 void read_bytes(const Layout& layout, std::string_view text, void* content) {
   if (layout.from_bytes) throw Error("a type that has only a Coder cannot be read from text; give it a TextForm");
-  std::string& bytes = static_cast<Bytes*>(content)->data;
-  bytes.resize(text.size());
+  std::string bytes(text.size(), '\0');
   const auto [written, read] = base64::decode(bytes.data(), text.data(), text.size());
   if (read % 4 == 1 || text.find_first_not_of('=', read) != std::string_view::npos) refuse_text(text, "is not base64");
-  bytes.resize(written);
+  layout.store_bytes({bytes.data(), written}, content);
 }
 
 template <class Number>
@@ -86,12 +85,12 @@ void read_integer(const Layout& layout, std::string_view text, void* content) {
 }
 
 template <class Real>
-void read_real(std::string_view text, void* content) {
+Real parse_real(std::string_view text) {
   Real number = 0;
   const std::errc error = parse_whole(text, number);
   if (error != std::errc())
     refuse_text(text, error == std::errc::invalid_argument ? "is not a number" : "is out of range");
-  Layout::store(number, content);
+  return number;
 }
 
 bool parse_boolean(std::string_view text) {
@@ -190,15 +189,15 @@ void write_scalar(const Layout& layout, const void* content, Encoder& out) {
     case Kind::uint64:
       return write_number(Layout::load<uint64_t>(content), out);
     case Kind::float32:
-      return write_real(Layout::load<float>(content), out);
+      return write_real(layout.load_float(content), out);
     case Kind::float64:
       return write_real(Layout::load<double>(content), out);
     case Kind::string:
-      return layout.to_bytes ? layout.to_bytes(content, out) : out.raw(*static_cast<const std::string*>(content));
+      return layout.to_bytes ? layout.to_bytes(content, out) : out.raw(layout.load_bytes(content, out));
     case Kind::bytes:
       return write_bytes(layout, content, out);
     case Kind::decimal:
-      return out.raw(to_string(*static_cast<const Decimal*>(content)));
+      return out.raw(to_string(layout.load_decimal(content)));
     case Kind::date:
       return write_date(layout.load_count(content), out);
     case Kind::time:
@@ -215,15 +214,15 @@ void read_scalar(const Layout& layout, std::string_view text, const TextRules& r
     case Kind::boolean:
       return Layout::store(parse_boolean(text), content);
     case Kind::float32:
-      return read_real<float>(text, content);
+      return layout.store_float(parse_real<float>(text), content);
     case Kind::float64:
-      return read_real<double>(text, content);
+      return Layout::store(parse_real<double>(text), content);
     case Kind::string:
       return layout.store_bytes(text, content);
     case Kind::bytes:
       return read_bytes(layout, text, content);
     case Kind::decimal:
-      if (const auto number = parse_decimal(text)) return Layout::store(*number, content);
+      if (const auto number = parse_decimal(text)) return layout.store_decimal(*number, content);
       refuse_text(text, "is not a number of at most 38 digits");
     case Kind::date:
       if (layout.store_count(parse_date(text, rules.date_order), content)) return;

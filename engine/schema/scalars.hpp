@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <compare>
 #include <cstdint>
@@ -24,6 +25,16 @@ struct Decimal {
 
   bool operator==(const Decimal&) const = default;
 };
+
+/// `exponent` is from 0 to Decimal::kMaxDigits.
+inline decltype(Decimal::unscaled) power_of_ten(int64_t exponent) {
+  static constexpr auto kPowers = [] {
+    std::array<decltype(Decimal::unscaled), Decimal::kMaxDigits + 1> powers{1};
+    for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
+    return powers;
+  }();
+  return kPowers[exponent];
+}
 
 /// A day of the calendar, in no time zone.
 using Date = std::chrono::sys_days;

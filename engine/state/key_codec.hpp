@@ -3,6 +3,8 @@
 #include <millrace/engine/runtime/column.hpp>
 #include <millrace/engine/state/key.hpp>
 
+#include <functional>
+
 namespace millrace {
 
 /// How the embedded engine turns a K into a Key and back: a string is its bytes, an integer its eight, Unit none, and
@@ -38,8 +40,8 @@ struct KeyCodec {
   }
 };
 
-/// Appends the key of each row of a batch to a column.
-using KeyReader = void (*)(const Batch& batch, KeyColumn& keys);
+/// Appends the key of each row of a batch to a column. Lanes call it concurrently.
+using KeyReader = std::function<void(const Batch& batch, KeyColumn& keys)>;
 
 /// A KeyReader for KVs.
 template <class Pair>

@@ -35,21 +35,21 @@ template <class Pair>
 struct KeyAndValue {
   using Input = Pair;
   using KeyType = typename Pair::key_type;
-  static constexpr KeyReader read_keys = &read_kv_keys<Pair>;
+  static constexpr auto read_keys = &read_kv_keys<Pair>;
   const auto& value(const Pair& pair) const { return pair.value; }
 };
 template <class T>
 struct OnlyKey {
   using Input = T;
   using KeyType = T;
-  static constexpr KeyReader read_keys = &read_whole_keys<T>;
+  static constexpr auto read_keys = &read_whole_keys<T>;
   Unit value(const Slot<T>& /*element*/) const { return {}; }
 };
 template <class T, bool kViewWillDo>
 struct OnlyValue {
   using Input = T;
   using KeyType = Unit;
-  static constexpr KeyReader read_keys = nullptr;
+  static constexpr auto read_keys = nullptr;
   const auto& value(const Slot<T>& element) { return argument(element); }
 
   Argument<T, kViewWillDo> argument;

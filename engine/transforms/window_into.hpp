@@ -33,6 +33,7 @@ class WindowInto {
   PCollection<T> expand(const PCollection<T>& input) const {
     return PCollection<T>(define(input));
   }
+  AnyCollection expand(const AnyCollection& input) const { return define(input); }
 
  private:
   template <class Setting, class Value>
