@@ -28,6 +28,10 @@ millrace_library(sql
   FOLDERS engine/sql
   PUBLIC millrace::engine
   PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson PkgConfig::utf8proc PkgConfig::xxhash cctz::cctz)
+millrace_library(tables
+  FOLDERS connectors/tables
+  PUBLIC millrace::sql millrace::connectors
+  PRIVATE cctz::cctz)
 
 if(rdkafka_FOUND AND curl_FOUND)
   millrace_library(kafka

@@ -58,7 +58,7 @@ Header::Header(const Layout& layout, const CsvOptions& options)
     : layout_(layout),
       options_(options),
       framing_(framing(options.separator)),
-      sources_(layout.members.size(), {.rules = {options.date_order, options.epoch_unit}}),
+      sources_(layout.members.size(), {.rules = options.rules()}),
       style_{.decimal_mark = options.decimal_mark} {}
 
 bool Header::take(std::string_view& records) {

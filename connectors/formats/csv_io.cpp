@@ -33,7 +33,7 @@ std::string checked_description(const Layout& layout, const CsvOptions& options)
   if (layout.members.empty()) throw GraphError("CSV needs at least one field");
   return fmt::format("csv separator={:d} decimal_mark={:d} header={} missing={} guard={} {}", options.separator,
                      options.decimal_mark, options.header, options.allow_missing_columns, options.guard_formulas,
-                     detail::describe({options.date_order, options.epoch_unit}));
+                     detail::describe(options.rules()));
 }
 
 }  // namespace

@@ -19,6 +19,10 @@ struct CsvOptions {
   bool allow_missing_columns = false;
   /// Text that a spreadsheet would run as a formula is written behind an apostrophe, which reading takes off again.
   bool guard_formulas = true;
+  /// For a time without an offset, which is otherwise UTC.
+  std::optional<LocalZone> time_zone;
+
+  TextRules rules() const { return {date_order, epoch_unit, time_zone}; }
 };
 
 }  // namespace millrace

@@ -17,8 +17,7 @@ bool means_null(std::string_view text) {
 
 }  // namespace
 
-Reader::Reader(const Header& header)
-    : header_(header), json_({header.options().date_order, header.options().epoch_unit}) {}
+Reader::Reader(const Header& header) : header_(header), json_(header.options().rules()) {}
 
 bool Reader::read(std::string_view record, void* slot) {
   if (const char* const fault = splitter_.split(record, header_.style().separator)) throw BadRecord(fault);

@@ -18,10 +18,10 @@ FormatRecord json_formatter(const LaidOut& source);
 template <Element T>
 class ParseJson {
  public:
-  explicit ParseJson(TextRules rules = {}) : target_(detail::LaidOut::of<T>()), rules_(rules) {}
+  explicit ParseJson(TextRules rules = {}) : target_(detail::LaidOut::of<T>()), rules_(std::move(rules)) {}
   explicit ParseJson(const Schema& schema, TextRules rules = {})
     requires std::same_as<T, Row>
-      : target_(detail::LaidOut::rows(schema)), rules_(rules) {}
+      : target_(detail::LaidOut::rows(schema)), rules_(std::move(rules)) {}
 
   PCollection<T> expand(const PCollection<std::string>& input) const {
     return PCollection<T>(detail::parse_json_strings(input, target_, rules_));

@@ -378,7 +378,7 @@ class JsonReader::Parser {
   std::string_view text_;
 };
 
-JsonReader::JsonReader(TextRules rules) : rules_(rules) {}
+JsonReader::JsonReader(TextRules rules) : rules_(std::move(rules)) {}
 JsonReader::~JsonReader() = default;
 
 void JsonReader::read_padded(std::string_view text, const Layout& layout, void* slot) {

@@ -28,6 +28,8 @@ LogFormat LogFormat::written_near(Timestamp time) const {
 LogFormat LogFormat::with_rules(const TextRules& rules) const {
   LogFormat changed = *this;
   changed.times_.text = rules;
+  changed.times_.text.time_zone.reset();
+  if (rules.time_zone) changed.times_.zone = rules.time_zone->name();
   return changed;
 }
 

@@ -1,6 +1,5 @@
 #include <millrace/connectors/formats/log_text.hpp>
 #include <millrace/connectors/formats/log_time.hpp>
-#include <millrace/engine/base/wording.hpp>
 
 #include <fmt/core.h>
 
@@ -43,10 +42,8 @@ bool has_offset(std::string_view text) {
 cctz::time_zone load_zone(const std::string& name) {
   if (name.empty()) return cctz::local_time_zone();
   cctz::time_zone zone;
-  if (cctz::load_time_zone(name, &zone)) return zone;
-  throw GraphError(
-      fmt::format(R"(no time zone "{}" in this system's database (package tzdata); names look like "Europe/Paris")",
-                  printable(name)));
+  cctz::load_time_zone(LocalZone(name).name(), &zone);
+  return zone;
 }
 
 size_t yearless_time_size(std::string_view text) {

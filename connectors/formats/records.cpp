@@ -51,7 +51,8 @@ void write_records(const AnyCollection& input, FormatRecord format, std::string 
 }
 
 std::string describe(const TextRules& rules) {
-  return fmt::format("date_order={} epoch_unit={}", static_cast<int>(rules.date_order), rules.epoch_unit.count());
+  return fmt::format("date_order={} epoch_unit={}{}", static_cast<int>(rules.date_order), rules.epoch_unit.count(),
+                     rules.time_zone ? " zone=" + rules.time_zone->name() : "");
 }
 
 }  // namespace millrace::detail

@@ -118,8 +118,8 @@ Moment moment_of_number(std::string_view text, Decimal number, std::chrono::nano
 
 void read_timestamp(const Layout& layout, std::string_view text, const TextRules& rules, void* content) {
   const auto number = parse_decimal(text);
-  const Moment moment =
-      number ? moment_of_number(text, *number, rules.epoch_unit) : parse_moment(text, rules.date_order);
+  const Moment moment = number ? moment_of_number(text, *number, rules.epoch_unit)
+                               : parse_moment(text, rules.date_order, rules.time_zone);
   const auto ticks = moment.floor(layout.type.precision).ticks(layout.tick);
   if (!ticks || !layout.store_count(*ticks, content)) refuse_text(text, "is out of range");
 }
@@ -131,6 +131,26 @@ void refuse_text(std::string_view text, std::string_view complaint) {
   while (size > 0 && size < text.size() && (text[size] & 0xC0) == 0x80) --size;
   throw BadRecord('"' + printable(text.substr(0, size)) + (size < text.size() ? "...\" " : "\" ") +
                   std::string(complaint));
+}
+
+bool changes_meaning(std::string_view text, Kind kind) {
+  constexpr size_t kShortestPhoneNumber = 7;
+  constexpr size_t kExactDigits = 15;
+  if (kind == Kind::boolean) return !equals_ignoring_case(text, "true") && !equals_ignoring_case(text, "false");
+  if (!is_number(kind)) return false;
+  const bool has_plus = text.starts_with('+');
+  if (has_plus || text.starts_with('-')) text.remove_prefix(1);
+  size_t digits = 0;
+  while (digits < text.size() && text[digits] >= '0' && text[digits] <= '9') ++digits;
+  if (digits > 1 && text[0] == '0') return true;
+  if (has_plus && text.size() >= kShortestPhoneNumber && text.find_first_of(".,") == std::string_view::npos)
+    return true;
+  return kind == Kind::float64 && digits > kExactDigits && text.find_first_of("eE") == std::string_view::npos;
+}
+
+void check_guess(std::string_view text, Kind kind) {
+  if (!changes_meaning(text, kind)) return;
+  refuse_text(text, kind == Kind::boolean ? "is neither true nor false" : "would lose characters as a number");
 }
 
 void write_hex(std::string_view bytes, Encoder& out) {
@@ -210,6 +230,7 @@ void write_scalar(const Layout& layout, const void* content, Encoder& out) {
 }
 
 void read_scalar(const Layout& layout, std::string_view text, const TextRules& rules, void* content) {
+  if (rules.types_are_guessed) check_guess(text, layout.type.kind);
   switch (layout.type.kind) {
     case Kind::boolean:
       return Layout::store(parse_boolean(text), content);

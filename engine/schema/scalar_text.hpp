@@ -11,7 +11,17 @@ struct TextRules {
   DateOrder date_order = DateOrder::unknown;
   /// What a timestamp that is a bare number counts from 1970.
   std::chrono::nanoseconds epoch_unit{};
+  /// For a time without an offset, which is otherwise UTC.
+  std::optional<LocalZone> time_zone;
+  /// The types were guessed from a sample, so a value that would have changed the guess is refused.
+  bool types_are_guessed = false;
 };
+
+/// Whether `text` can be read as a `kind` only by losing something: 007 or +4930123456 as a number, 17 digits as a
+/// double, 1 as true.
+bool changes_meaning(std::string_view text, Kind kind);
+/// Throws BadRecord if it does.
+void check_guess(std::string_view text, Kind kind);
 
 /// Appends a scalar so that read_scalar gives it back: numbers in their shortest exact form, times in ISO 8601 and UTC,
 /// bytes in base64.

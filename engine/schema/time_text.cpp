@@ -1,7 +1,8 @@
+#include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/schema/scalar_text.hpp>
 #include <millrace/engine/schema/time_text.hpp>
 
-#include <cctz/civil_time.h>
+#include <cctz/time_zone.h>
 
 #include <array>
 #include <span>
@@ -195,8 +196,9 @@ int64_t scan_time(Scanner& in) {
 }
 
 /// Seconds east of UTC.
-int64_t scan_offset(Scanner& in) {
-  if (in.done() || in.take('Z') || in.take('z')) return 0;
+std::optional<int64_t> scan_offset(Scanner& in) {
+  if (in.done()) return std::nullopt;
+  if (in.take('Z') || in.take('z')) return 0;
   in.skip_spaces();
   if (!in.take_word("utc") && !in.take_word("gmt") && in.at_letter()) {
     in.fail("has a time zone's name, which may stand for several; write its offset, as in +01:00");
@@ -211,7 +213,7 @@ int64_t scan_offset(Scanner& in) {
 struct LocalTime {
   int64_t days = 0;
   int64_t nanos = 0;
-  int64_t offset = 0;
+  std::optional<int64_t> offset;
 };
 
 LocalTime scan_all(std::string_view text, DateOrder order) {
@@ -241,9 +243,30 @@ void write_month_and_day(unsigned month, unsigned day, Encoder& out) {
 
 }  // namespace
 
-Moment parse_moment(std::string_view text, DateOrder order) {
+struct LocalZone::Data {
+  std::string name;
+  cctz::time_zone zone;
+};
+
+LocalZone::LocalZone(const std::string& name) {
+  cctz::time_zone zone;
+  if (!cctz::load_time_zone(name, &zone)) {
+    throw GraphError("no time zone \"" + printable(name) +
+                     R"(" in this system's database (package tzdata); names look like "Europe/Paris")");
+  }
+  data_ = std::make_shared<const Data>(Data{name, zone});
+}
+
+const std::string& LocalZone::name() const { return data_->name; }
+
+int64_t LocalZone::utc_seconds(int64_t local) const {
+  return data_->zone.lookup(cctz::civil_second(kEpoch) + local).pre.time_since_epoch().count();
+}
+
+Moment parse_moment(std::string_view text, DateOrder order, const std::optional<LocalZone>& zone) {
   const LocalTime time = scan_all(text, order);
-  return {time.days * kSecondsPerDay + time.nanos / Moment::kNanosPerSecond - time.offset,
+  const int64_t local = time.days * kSecondsPerDay + time.nanos / Moment::kNanosPerSecond;
+  return {zone && !time.offset ? zone->utc_seconds(local) : local - time.offset.value_or(0),
           time.nanos % Moment::kNanosPerSecond};
 }
 
