@@ -17,15 +17,6 @@ void check_utf8(std::string_view bytes) {
   if (!detail::is_utf8(bytes)) throw BadRecord("it is not UTF-8 text");
 }
 
-/// For a format whose coders are all alike and keep nothing.
-AnyMessageFormat stateless(ElementTypePtr type, std::string description, const DecodeMessage& decode,
-                           const EncodeMessage& encode) {
-  return {.type = std::move(type),
-          .description = std::move(description),
-          .make_decoder = [decode] { return decode; },
-          .make_encoder = [encode](const MessageTarget& /*target*/) { return encode; }};
-}
-
 class CsvDecoder {
  public:
   CsvDecoder(std::shared_ptr<const Layout> layout, const CsvOptions& options)
@@ -76,14 +67,14 @@ AnyMessageFormat detail::csv_messages(const LaidOut& elements, const CsvOptions&
 }
 
 MessageFormat<Bytes> KafkaFormat::bytes() {
-  return {stateless(
+  return {stateless_format(
       element_type<Bytes>(), "bytes",
       [](std::string_view bytes, void* slot) { static_cast<Bytes*>(slot)->data.assign(bytes); },
       [](const void* slot, Encoder& out) { out.raw(static_cast<const Bytes*>(slot)->data); })};
 }
 
 MessageFormat<std::string> KafkaFormat::text() {
-  return {stateless(
+  return {stateless_format(
       element_type<std::string>(), "text",
       [](std::string_view bytes, void* slot) {
         check_utf8(bytes);

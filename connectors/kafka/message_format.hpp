@@ -29,7 +29,16 @@ struct AnyMessageFormat {
   std::function<EncodeMessage(const MessageTarget&)> make_encoder;
 };
 
-/// The same for elements of type T. formats.hpp has those that are built in.
+/// For a format whose functions keep nothing from one message to the next.
+inline AnyMessageFormat stateless_format(ElementTypePtr type, std::string description, const DecodeMessage& decode,
+                                         const EncodeMessage& encode) {
+  return {.type = std::move(type),
+          .description = std::move(description),
+          .make_decoder = [decode] { return decode; },
+          .make_encoder = [encode](const MessageTarget& /*target*/) { return encode; }};
+}
+
+/// A format of elements of type T. formats.hpp has those that are built in.
 template <Element T>
 struct MessageFormat : AnyMessageFormat {};
 

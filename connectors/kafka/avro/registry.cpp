@@ -1,0 +1,143 @@
+#include <millrace/connectors/kafka/avro/registry.hpp>
+#include <millrace/engine/base/log.hpp>
+#include <millrace/engine/base/wording.hpp>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <thread>
+
+namespace millrace::avro {
+namespace {
+
+using Json = nlohmann::json;
+using Clock = std::chrono::steady_clock;
+
+constexpr size_t kMostReferences = 100;
+constexpr size_t kMostFaultsKept = 10'000;
+/// A registry's replica may be behind, so an id that it lacks is asked for again.
+constexpr Duration kFaultLasts = std::chrono::seconds(1);
+/// Its error_code for that. A plain 404 may be a wrong address.
+constexpr int kNoSuchSchema = 40403;
+
+/// A member of an answer, or `otherwise` if it has none of that type.
+template <class T>
+T member_of(const std::string& answer, const char* name, T otherwise) {
+  try {
+    return Json::parse(answer).value(name, otherwise);
+  } catch (const Json::exception&) {
+    return otherwise;
+  }
+}
+
+std::string versions_path(const std::string& subject) { return "/subjects/" + escape(subject) + "/versions"; }
+
+}  // namespace
+
+Registry::Registry(SchemaRegistry settings) : settings_(std::move(settings)), shown_url_(settings_.url) {
+  if (!shown_url_.starts_with("http://") && !shown_url_.starts_with("https://"))
+    throw GraphError("a schema registry's address starts with http:// or https://");
+  const size_t host = shown_url_.find("//") + 2;
+  if (const size_t at = shown_url_.rfind('@'); at != std::string::npos) shown_url_.erase(host, at + 1 - host);
+  if (settings_.bearer_token.reveal().find_first_of("\r\n") != std::string::npos)
+    throw GraphError("the schema registry's token holds a line break");
+}
+
+void Registry::check() const {
+  // A user may well be allowed the schemas and not this.
+  const Answer answer = send_request(settings_, "/schemas/types", std::nullopt);
+  if (answer.status == 0 || answer.status == 401) fail("connect", answer);
+}
+
+std::shared_ptr<const Types> Registry::schema(uint32_t id) {
+  const std::lock_guard lock(mutex_);
+  auto found = known_.find(id);
+  if (found == known_.end() || found->second.expiry < Clock::now()) {
+    if (known_.size() > kMostFaultsKept) std::erase_if(known_, [](const auto& entry) { return !entry.second.schema; });
+    found = known_.insert_or_assign(id, fetch(id)).first;
+  }
+  if (!found->second.schema) throw BadRecord(found->second.fault);
+  return found->second.schema;
+}
+
+Registry::Known Registry::fetch(uint32_t id) const {
+  const Answer answer = ask(fmt::format("/schemas/ids/{}", id));
+  if (answer.status == 404 && member_of(answer.body, "error_code", 0) == kNoSuchSchema)
+    return {.fault = fmt::format("the registry has no schema {}", id), .expiry = Clock::now() + kFaultLasts};
+  if (answer.status != 200) fail(fmt::format("fetch schema {}", id), answer);
+  Known known{.expiry = Clock::time_point::max()};
+  try {
+    std::vector<std::string> paths;
+    std::vector<std::string> texts;
+    collect(answer.body, paths, texts);
+    known.schema = std::make_shared<Types>(texts);
+  } catch (const BadRecord& error) {
+    known.fault = fmt::format("schema {} cannot be used: {}", id, error.what());
+  }
+  return known;
+}
+
+void Registry::collect(const std::string& answer, std::vector<std::string>& paths,
+                       std::vector<std::string>& texts) const {
+  try {
+    const Json json = Json::parse(answer);
+    if (const auto kind = json.find("schemaType"); kind != json.end() && !kind->is_null() && *kind != "AVRO")
+      throw BadRecord(fmt::format("it is {}, not Avro", printable(kind->get<std::string>())));
+    const Json none = Json::array();
+    for (const Json& reference : json.contains("references") ? json["references"] : none) {
+      const std::string path = fmt::format("{}/{}", versions_path(reference.at("subject").get<std::string>()),
+                                           reference.at("version").get<int>());
+      if (std::ranges::count(paths, path) > 0) continue;
+      if (paths.size() == kMostReferences) throw BadRecord(fmt::format("it refers to over {} others", kMostReferences));
+      paths.push_back(path);
+      const Answer other = ask(path + "?deleted=true");
+      if (other.status != 200) fail("fetch " + path, other);
+      collect(other.body, paths, texts);
+    }
+    texts.push_back(json.at("schema").get<std::string>());
+  } catch (const Json::exception&) {
+    throw KafkaError(fmt::format("{} does not answer as a schema registry does", shown_url_));
+  }
+}
+
+Registered Registry::latest(const std::string& subject) {
+  const Answer answer = ask(versions_path(subject) + "/latest");
+  const auto id = member_of<uint32_t>(answer.body, "id", 0);
+  if (answer.status != 200 || id == 0)
+    fail(fmt::format("fetch the latest schema of \"{}\"", printable(subject)), answer);
+  try {
+    return {id, schema(id)};
+  } catch (const BadRecord& error) {
+    throw KafkaError(error.what());
+  }
+}
+
+Registered Registry::add(const std::string& subject, const std::string& text) const {
+  const Answer answer = ask(versions_path(subject), Json{{"schema", text}}.dump());
+  const auto id = member_of<uint32_t>(answer.body, "id", 0);
+  if (answer.status != 200 || id == 0) fail(fmt::format("register a schema for \"{}\"", printable(subject)), answer);
+  return {id, std::make_shared<Types>(std::span(&text, 1))};
+}
+
+Answer Registry::ask(const std::string& path, const std::optional<std::string>& body) const {
+  const auto deadline = Clock::now() + settings_.patience;
+  for (bool is_first = true;; is_first = false) {
+    Answer answer = send_request(settings_, path, body);
+    const bool may_pass = answer.status == 0 || answer.status == 429 || answer.status >= 500;
+    if (!may_pass || Clock::now() >= deadline) return answer;
+    if (is_first)
+      log::warn("the schema registry at {} is away; waiting up to {}", shown_url_, duration_text(settings_.patience));
+    std::this_thread::sleep_for(std::chrono::milliseconds(250));
+  }
+}
+
+void Registry::fail(const std::string& action, const Answer& answer) const {
+  constexpr size_t kLongestMessage = 1000;
+  const std::string message = answer.status == 401 ? "it refuses the credentials"
+                                                   : member_of<std::string>(answer.body, "message", "no reason given");
+  const std::string cause =
+      answer.status == 0 ? answer.body : fmt::format("{} (HTTP {})", message.substr(0, kLongestMessage), answer.status);
+  throw KafkaError(fmt::format("the schema registry at {}: cannot {}: {}", shown_url_, action, printable(cause)));
+}
+
+}  // namespace millrace::avro

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <millrace/connectors/kafka/avro/http.hpp>
+#include <millrace/connectors/kafka/avro/types.hpp>
+
+#include <mutex>
+
+namespace millrace::avro {
+
+struct Registered {
+  uint32_t id = 0;
+  std::shared_ptr<const Types> schema;
+};
+
+/// A schema registry's client. Any thread may call it. Its calls wait for the registry, and throw KafkaError if that
+/// stays away or refuses.
+class Registry {
+ public:
+  /// Throws GraphError for settings that cannot work. It does not ask the registry.
+  explicit Registry(SchemaRegistry settings);
+
+  /// For the start of a job: a wrong address or refused credentials are found out at once.
+  void check() const;
+  /// It is fetched once. Throws BadRecord if there is no such schema, or it is not Avro.
+  std::shared_ptr<const Types> schema(uint32_t id);
+  Registered latest(const std::string& subject);
+  /// A schema that the subject has already keeps its id.
+  Registered add(const std::string& subject, const std::string& text) const;
+
+ private:
+  struct Known {
+    std::shared_ptr<const Types> schema;
+    /// Otherwise why there is none, and until when that is believed.
+    std::string fault;
+    std::chrono::steady_clock::time_point expiry;
+  };
+
+  Known fetch(uint32_t id) const;
+  Answer ask(const std::string& path, const std::optional<std::string>& body = std::nullopt) const;
+  /// Appends the text of the schema in an answer, after those that it refers to.
+  void collect(const std::string& answer, std::vector<std::string>& paths, std::vector<std::string>& texts) const;
+  [[noreturn]] void fail(const std::string& action, const Answer& answer) const;
+
+  const SchemaRegistry settings_;
+  /// Without the credentials that it may hold.
+  std::string shown_url_;
+  std::mutex mutex_;
+  std::map<uint32_t, Known> known_;
+};
+
+}  // namespace millrace::avro

@@ -1,0 +1,110 @@
+#include <millrace/connectors/kafka/fetcher.hpp>
+
+#include <librdkafka/rdkafka.h>
+
+#include <array>
+#include <span>
+
+namespace millrace::kafka {
+namespace {
+
+constexpr size_t kMessagesAtOnce = 1000;
+
+/// Older versions leave a full queue alone for up to a second, however soon it is emptied.
+bool has_queue_backoff() { return rd_kafka_version() >= 0x02020000; }
+
+ClientSettings fetch_settings() {
+  ClientSettings settings = consumer_settings();
+  // One request fetches no more bytes than the queue may hold.
+  settings.defaults.insert(settings.defaults.end(), {{"queued.min.messages", "20000"},
+                                                     {"queued.max.messages.kbytes", "2048"},
+                                                     {"fetch.wait.max.ms", "100"},
+                                                     {"fetch.error.backoff.ms", "100"},
+                                                     {"check.crcs", "true"}});
+  if (has_queue_backoff()) settings.defaults.emplace_back("fetch.queue.backoff.ms", "1");
+  return settings;
+}
+
+}  // namespace
+
+void DestroyMessage::operator()(rd_kafka_message_t* message) const { rd_kafka_message_destroy(message); }
+
+KafkaConnection in_group(const KafkaConnection& connection, const std::string& group) {
+  return connection.with_property("group.id", group);
+}
+
+ClientSettings consumer_settings() {
+  // A client that is being destroyed waits a session for its group's coordinator. Ours never join, so it can be short.
+  return {.defaults = {{"isolation.level", "read_committed"}, {"session.timeout.ms", "2000"}},
+          .fixed = {{"auto.offset.reset", "error"},
+                    {"enable.auto.commit", "false"},
+                    {"enable.auto.offset.store", "false"},
+                    {"enable.partition.eof", "true"},
+                    {"allow.auto.create.topics", "false"}}};
+}
+
+Fetcher::Fetcher(const KafkaConnection& connection, const StageContext& stage)
+    : client_(in_group(connection, ""), fetch_settings(), stage),
+      queue_(rd_kafka_queue_new(client_.get())),
+      full_count_(std::stod(property("queued.min.messages"))),
+      full_bytes_(1000 * std::stod(property("queued.max.messages.kbytes"))) {}
+
+Fetcher::~Fetcher() {
+  rd_kafka_queue_cb_event_enable(queue_.get(), nullptr, nullptr);
+  for (const auto& [topic, number] : started_) rd_kafka_consume_stop(topics_[topic].get(), number);
+}
+
+void Fetcher::on_arrival(std::function<void()> wake) {
+  wake_ = std::move(wake);
+  rd_kafka_queue_cb_event_enable(
+      queue_.get(), [](rd_kafka_t* /*client*/, void* self) { static_cast<Fetcher*>(self)->wake_(); }, this);
+}
+
+void Fetcher::start(const KafkaPartition& partition, int64_t offset) {
+  Owned<rd_kafka_topic_t>& topic = topics_[partition.topic];
+  if (!topic) topic = client_.topic(partition.topic);
+  if (rd_kafka_consume_start_queue(topic.get(), partition.number, offset, queue_.get()) != 0)
+    client_.fail("read " + to_string(partition), rd_kafka_last_error());
+  started_.insert(partition);
+}
+
+void Fetcher::stop(const KafkaPartition& partition) {
+  if (started_.erase(partition) == 0) return;
+  rd_kafka_consume_stop(topics_[partition.topic].get(), partition.number);
+  has_discarded_ = true;
+}
+
+void Fetcher::take(std::vector<Message>& messages) {
+  std::array<rd_kafka_message_t*, kMessagesAtOnce> taken;
+  messages.reserve(messages.size() + taken.size());
+  const auto count = static_cast<size_t>(
+      std::max<ssize_t>(rd_kafka_consume_batch_queue(queue_.get(), 0, taken.data(), taken.size()), 0));
+  size_t bytes = 0;
+  for (rd_kafka_message_t* const message : std::span(taken.data(), count)) {
+    bytes += message->len + message->key_len;
+    messages.emplace_back(message);
+  }
+  share_taken_ += std::max(static_cast<double>(count) / full_count_, static_cast<double>(bytes) / full_bytes_);
+  if (share_taken_ >= 0.25 || (count < taken.size() && std::exchange(has_discarded_, false))) prompt();
+}
+
+/// Makes the brokers' threads look at the queue again. Setting the credentials, to what they are, is the one call that
+/// wakes them all without a request and without discarding what has been fetched.
+void Fetcher::prompt() {
+  share_taken_ = 0;
+  if (has_queue_backoff()) return;
+  const Owned<rd_kafka_error_t> error(rd_kafka_sasl_set_credentials(client_.get(), property("sasl.username").c_str(),
+                                                                    property("sasl.password").c_str()));
+}
+
+std::string Fetcher::property(const char* name) const {
+  const rd_kafka_conf_t* const settings = rd_kafka_conf(client_.get());
+  size_t size = 0;
+  if (rd_kafka_conf_get(settings, name, nullptr, &size) != RD_KAFKA_CONF_OK || size == 0) return {};
+  std::string value(size, '\0');
+  rd_kafka_conf_get(settings, name, value.data(), &size);
+  value.pop_back();
+  return value;
+}
+
+}  // namespace millrace::kafka

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <millrace/connectors/kafka/catalog.hpp>
+
+#include <functional>
+
+struct rd_kafka_message_s;
+
+namespace millrace::kafka {
+
+struct DestroyMessage {
+  void operator()(rd_kafka_message_s* message) const;
+};
+/// A record, or an error or the end of a partition. It must be destroyed before its Fetcher.
+using Message = std::unique_ptr<rd_kafka_message_s, DestroyMessage>;
+
+/// Fetches partitions in the background, into one short queue. One thread at a time uses it.
+class Fetcher {
+ public:
+  Fetcher(const KafkaConnection& connection, const StageContext& stage);
+  Fetcher(const Fetcher&) = delete;
+  Fetcher& operator=(const Fetcher&) = delete;
+  ~Fetcher();
+
+  /// Any thread may use this.
+  Client& client() { return client_; }
+  /// Call it once, first. `wake` runs on one of librdkafka's threads whenever the queue stops being empty.
+  void on_arrival(std::function<void()> wake);
+
+  void start(const KafkaPartition& partition, int64_t offset);
+  /// Also discards what the queue holds of it.
+  void stop(const KafkaPartition& partition);
+
+  /// Appends some hundreds of messages, or fewer if that empties the queue. Those of a partition are in order.
+  void take(std::vector<Message>& messages);
+
+ private:
+  std::string property(const char* name) const;
+  void prompt();
+
+  std::function<void()> wake_;
+  Client client_;
+  std::map<std::string, Owned<rd_kafka_topic_s>> topics_;
+  Owned<rd_kafka_queue_s> queue_;
+  Partitions started_;
+
+  /// The sizes at which the queue is full, and what share of it has been taken since the last prompt().
+  double full_count_;
+  double full_bytes_;
+  double share_taken_ = 0;
+  bool has_discarded_ = false;
+};
+
+/// For every client of a reader. `group` is empty for none.
+KafkaConnection in_group(const KafkaConnection& connection, const std::string& group);
+ClientSettings consumer_settings();
+
+}  // namespace millrace::kafka

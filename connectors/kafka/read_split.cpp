@@ -1,0 +1,395 @@
+#include <millrace/connectors/kafka/cursors.hpp>
+#include <millrace/connectors/kafka/emitter.hpp>
+#include <millrace/connectors/kafka/monitor.hpp>
+#include <millrace/engine/base/metrics.hpp>
+#include <millrace/engine/base/wording.hpp>
+
+#include <librdkafka/rdkafka.h>
+
+#include <deque>
+
+namespace millrace::kafka {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// A partition is held back once it has given this many records while this far ahead of the slowest that has a backlog.
+/// Holding it discards what was fetched of it, so that must be rare.
+constexpr size_t kRecordsAhead = 50'000;
+constexpr Duration kDrift = std::chrono::seconds(10);
+constexpr size_t kRecordsBetweenAlignments = 5000;
+/// How long a broker's word that a partition has no more records counts.
+constexpr Duration kEvidenceLasts = std::chrono::seconds(2);
+/// After this long, the log names a partition that keeps the watermark from moving.
+constexpr Duration kLongStall = std::chrono::seconds(5);
+
+/// After these librdkafka has skipped records, or will never fetch any.
+bool is_fatal(rd_kafka_resp_err_t error) {
+  switch (error) {
+    case RD_KAFKA_RESP_ERR__BAD_MSG:
+    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+    case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
+    case RD_KAFKA_RESP_ERR__FATAL:
+    case RD_KAFKA_RESP_ERR_INVALID_MSG:
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+      return true;
+    default:
+      return false;
+  }
+}
+
+class TopicSplit final : public Split {
+ public:
+  explicit TopicSplit(std::shared_ptr<const ReadPlan> plan) : plan_(std::move(plan)), options_(plan_->options) {}
+
+  void restore(Decoder& in) {
+    cursors_.restore(in);
+    is_restored_ = true;
+  }
+
+  void start(const StageContext& stage) override {
+    stage_ = &stage;
+    const std::string group = commits() ? own_group(options_, stage) : "";
+    prober_.emplace(in_group(options_.connection, group), consumer_settings(), stage);
+    fetcher_.emplace(options_.connection, stage);
+    present_ = find_partitions(*prober_, options_.topics);
+    check_cluster();
+    if (!is_restored_) place_cursors(options_, present_, *prober_, stage, cursors_);
+    if (cursors_.all.empty()) report_no_match();
+    if (!options_.end) adopt(present_);
+    // A partition whose leader is not known when it starts would wait half a second.
+    find_partitions(fetcher_->client(), options_.topics);
+    for (size_t lane = 0; lane < stage.lanes(); ++lane) emitters_.emplace_back(*plan_);
+  }
+
+  ReadResult read(Turn& turn) override {
+    if (!wake_) begin_fetching(turn);
+    Emitter& emitter = emitters_[turn.context().lane().index];
+    while (unfinished_ > 0 || !options_.end) {
+      if (next_ == fetched_.size() && !refill()) return ReadResult::waiting;
+      const rd_kafka_message_t& first = *fetched_[next_];
+      const auto found = first.rkt == nullptr ? cursors_.all.end()
+                                              : cursors_.all.find({rd_kafka_topic_name(first.rkt), first.partition});
+      if (found == cursors_.all.end()) {
+        note_trouble("Kafka", *fetched_[next_++]);
+        continue;
+      }
+      auto& [partition, cursor] = *found;
+      if (first.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        handle_event(partition, cursor, *fetched_[next_++]);
+      } else if (take_records(partition, cursor, emitter.messages())) {
+        turn.emit_as(cursor.id);
+        turn.pass();
+        Timestamp& seen = turn.context().lane().event_time;
+        seen = Timestamp::min();
+        emitter.emit(partition, turn);
+        if (seen != Timestamp::min()) cursor.event_time = seen;
+        return ReadResult::more;
+      }
+    }
+    return ReadResult::done;
+  }
+
+  bool list_parts(std::vector<SplitStatus>& parts) const override {
+    if (options_.end) return false;
+    if (monitor_) monitor_->watch_ends();
+    const SteadyTime now = Clock::now();
+    for (const auto& [partition, cursor] : cursors_.all) {
+      if (cursor.is_gone) continue;
+      if (now - surveyed_at_ > kEvidenceLasts || !is_caught_up(partition, cursor)) {
+        cursor.quiet_since.reset();
+      } else if (!cursor.quiet_since) {
+        cursor.quiet_since = now;
+      }
+      parts.emplace_back(cursor.id, cursor.quiet_since);
+    }
+    return true;
+  }
+
+  bool save(Encoder& out) const override {
+    cursors_.save(out);
+    return true;
+  }
+
+  std::function<void()> take_acknowledgement() override {
+    if (!monitor_ || !commits()) return {};
+    KafkaOffsets offsets;
+    for (const auto& [partition, cursor] : cursors_.all) {
+      if (!cursor.is_gone) offsets.emplace(partition, cursor.position);
+    }
+    if (offsets == acknowledged_) return {};
+    acknowledged_ = offsets;
+    return [outbox = outbox_, offsets = std::move(offsets)] { outbox->put(offsets); };
+  }
+
+ private:
+  bool commits() const { return stage_->is_checkpointed() && !options_.end; }
+
+  void check_cluster() {
+    const std::string id = cluster_id(*prober_);
+    if (!id.empty() && !cursors_.cluster.empty() && id != cursors_.cluster) {
+      throw KafkaError(
+          fmt::format("the checkpoint has offsets in the Kafka cluster {}, but {} is the cluster {}; "
+                      "--reset starts over",
+                      cursors_.cluster, options_.connection.servers(), id));
+    }
+    if (!id.empty()) cursors_.cluster = id;
+  }
+
+  void report_no_match() const {
+    const std::string news = fmt::format("no topic matches \"{}\"", printable(options_.topics.pattern().value_or("")));
+    if (options_.end) throw KafkaError(news);
+    log::warn("{} yet", news);
+  }
+
+  /// Partitions that are new start at their earliest record, wherever the job began.
+  void adopt(const Partitions& present) {
+    for (auto& [partition, cursor] : cursors_.all) cursor.is_gone = !present.contains(partition);
+    for (const KafkaPartition& partition : present) {
+      const auto [at, is_new] = cursors_.all.try_emplace(partition);
+      if (!is_new) continue;
+      at->second.id = stage_->new_split_id();
+      at->second.wants_earliest = true;
+      prober_->log(LogLevel::info, "found " + to_string(partition));
+      if (wake_) fetcher_->start(partition, 0);
+    }
+  }
+
+  void begin_fetching(const Turn& turn) {
+    wake_ = turn.waker();
+    fetcher_->on_arrival(wake_);
+    for (const auto& [partition, cursor] : cursors_.all) {
+      if (cursor.is_done()) continue;
+      fetcher_->start(partition, cursor.position);
+      ++unfinished_;
+    }
+    if (options_.end) return;
+    const auto absorb = [this, alive = std::weak_ptr(alive_)] {
+      if (!alive.expired()) absorb_survey();
+    };
+    monitor_.emplace(*prober_, fetcher_->client(), options_, std::move(present_), outbox_,
+                     stage_->loop().make_waker(absorb));
+  }
+
+  /// False if nothing has come.
+  bool refill() {
+    fetched_.clear();
+    next_ = 0;
+    if (unaligned_records_ >= kRecordsBetweenAlignments) align();
+    fetcher_->take(fetched_);
+    if (fetched_.empty() && held_ > 0) align();
+    return !fetched_.empty();
+  }
+
+  /// Moves on over the records of one partition that come next. False if none of them is to be emitted.
+  bool take_records(const KafkaPartition& partition, Cursor& cursor, std::vector<Message>& records) {
+    records.clear();
+    const rd_kafka_topic_t* const topic = fetched_[next_]->rkt;
+    int64_t position = cursor.position;
+    for (; next_ < fetched_.size(); ++next_) {
+      Message& message = fetched_[next_];
+      if (message->rkt != topic || message->partition != partition.number || message->err != RD_KAFKA_RESP_ERR_NO_ERROR)
+        break;
+      if (message->offset < position) continue;
+      position = message->offset + 1;
+      if (message->offset < cursor.end) records.push_back(std::move(message));
+    }
+    advance(partition, cursor, position);
+    cursor.quiet_since.reset();
+    cursor.read_while_ahead += records.size();
+    unaligned_records_ += records.size();
+    return !records.empty();
+  }
+
+  void advance(const KafkaPartition& partition, Cursor& cursor, int64_t position) {
+    if (cursor.is_done()) return;
+    cursor.position = std::max(cursor.position, position);
+    cursor.wants_earliest = false;
+    if (!cursor.is_done()) return;
+    fetcher_->stop(partition);
+    --unfinished_;
+  }
+
+  void handle_event(const KafkaPartition& partition, Cursor& cursor, const rd_kafka_message_t& event) {
+    if (cursor.is_done()) return;
+    // The last offsets may be a transaction's marker or its aborted records, so only this says that they are passed.
+    if (event.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return advance(partition, cursor, event.offset);
+    if (event.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || event.err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
+      return find_place_again(partition, cursor);
+    const bool is_deleted =
+        event.err == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION || event.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    if (is_deleted && options_.end) prober_->fail("read " + to_string(partition), event.err);
+    note_trouble(to_string(partition), event);
+  }
+
+  void note_trouble(const std::string& source, const rd_kafka_message_t& event) {
+    const std::string news = fmt::format("cannot read {}: {}", source, rd_kafka_message_errstr(&event));
+    if (is_fatal(event.err)) throw KafkaError(news);
+    if (std::exchange(last_trouble_, event.err) != event.err) log::warn("{}; waiting", news);
+  }
+
+  /// The broker does not have the cursor's offset, and librdkafka has stopped fetching.
+  void find_place_again(const KafkaPartition& partition, Cursor& cursor) {
+    fetcher_->stop(partition);
+    std::optional<std::pair<int64_t, int64_t>> kept;
+    try {
+      const Duration timeout = options_.connection.timeout();
+      kept = {earliest_offsets(*prober_, {partition}, timeout).at(partition),
+              latest_offsets(*prober_, {partition}, timeout).at(partition)};
+    } catch (const KafkaError& error) {
+      // The next fetch brings us back here.
+      log::warn("{}; waiting", error.what());
+    }
+    if (kept && (cursor.position < kept->first || cursor.position > kept->second)) {
+      if (!cursor.wants_earliest) report_loss(partition, cursor, kept->first, kept->second);
+      cursor.position = kept->first;
+    }
+    if (cursor.is_done()) {
+      --unfinished_;
+    } else if (!cursor.is_held) {
+      fetcher_->start(partition, cursor.position);
+    }
+  }
+
+  void report_loss(const KafkaPartition& partition, const Cursor& cursor, int64_t earliest, int64_t latest) const {
+    const int64_t lost = std::min(earliest, cursor.end) - cursor.position;
+    const std::string news =
+        lost > 0
+            ? fmt::format("offsets {} to {} of {} were deleted before they were read", cursor.position,
+                          cursor.position + lost - 1, to_string(partition))
+            : fmt::format("{} is to be read from offset {}, but ends at {}: it may have been truncated or made anew",
+                          to_string(partition), cursor.position, latest);
+    if (!options_.skips_lost_records)
+      throw KafkaError(fmt::format("{} (skipping_lost_records() goes on from offset {})", news, earliest));
+    log::warn("{}; going on from offset {}", news, earliest);
+    static const Counter lost_records("millrace", "lost_records");
+    lost_records.inc(std::max<int64_t>(lost, 0));
+  }
+
+  /// Keeps partitions together in event time, so that windows close during a backfill. The slowest is never held.
+  void align() {
+    unaligned_records_ = 0;
+    if (options_.end) return;
+    Timestamp slowest = Timestamp::max();
+    for (const auto& [partition, cursor] : cursors_.all) {
+      if (cursor.has_backlog()) slowest = std::min(slowest, cursor.event_time.load());
+    }
+    for (auto& [partition, cursor] : cursors_.all) {
+      const bool is_ahead = cursor.event_time.load() > slowest + kDrift;
+      if (!is_ahead) cursor.read_while_ahead = 0;
+      const bool holds = is_ahead && cursor.read_while_ahead >= kRecordsAhead;
+      if (std::exchange(cursor.is_held, holds) == holds) continue;
+      if (holds) {
+        fetcher_->stop(partition);
+        ++held_;
+      } else {
+        fetcher_->start(partition, cursor.position);
+        --held_;
+      }
+    }
+  }
+
+  /// The fetcher knows of records that an open transaction still hides, and is the first to hear of new ones.
+  bool is_caught_up(const KafkaPartition& partition, const Cursor& cursor) const {
+    if (!cursor.latest || cursor.position < *cursor.latest) return false;
+    int64_t low = 0;
+    int64_t high = RD_KAFKA_OFFSET_INVALID;
+    rd_kafka_get_watermark_offsets(fetcher_->client().get(), partition.topic.c_str(), partition.number, &low, &high);
+    return high >= 0 && cursor.position >= high;
+  }
+
+  /// Between steps.
+  void absorb_survey() {
+    const std::optional<Survey> survey = monitor_->take_survey();
+    if (!survey) return;
+    if (survey->partitions) adopt(*survey->partitions);
+    surveyed_at_ = survey->ends.empty() ? SteadyTime() : survey->asked_at;
+    for (const auto& [partition, offset] : survey->ends) cursors_.all.at(partition).latest = offset;
+    if (held_ > 0) align();
+    watch_for_stall();
+  }
+
+  void watch_for_stall() {
+    const std::pair<const KafkaPartition, Cursor>* slowest = nullptr;
+    Timestamp fastest = Timestamp::min();
+    for (const auto& entry : cursors_.all) {
+      const Cursor& cursor = entry.second;
+      fastest = std::max(fastest, cursor.event_time.load());
+      if (cursor.is_gone || cursor.quiet_since) continue;
+      if (slowest == nullptr || cursor.event_time.load() < slowest->second.event_time.load()) slowest = &entry;
+    }
+    const bool holds = slowest != nullptr && slowest->second.event_time.load() < fastest;
+    if (!holds || stall_.id != slowest->second.id || stall_.position != slowest->second.position) {
+      stall_ = holds ? Stall{slowest->second.id, slowest->second.position, Clock::now()} : Stall();
+    } else if (Clock::now() - stall_.since >= kLongStall && !std::exchange(stall_.is_reported, true)) {
+      const char* const cause = surveyed_at_ == SteadyTime()    ? "the brokers do not all answer"
+                                : slowest->second.has_backlog() ? "its records are not read yet"
+                                                                : "it has an open transaction";
+      prober_->log(LogLevel::info, fmt::format("{} holds the watermark back, at offset {}: {}",
+                                               to_string(slowest->first), stall_.position, cause));
+    }
+  }
+
+  struct Stall {
+    SplitId id = kNoSplit;
+    int64_t position = 0;
+    SteadyTime since;
+    bool is_reported = false;
+  };
+
+  const std::shared_ptr<const ReadPlan> plan_;
+  const KafkaReadOptions& options_;
+  const StageContext* stage_ = nullptr;
+  bool is_restored_ = false;
+  Cursors cursors_;
+  Partitions present_;
+  size_t unfinished_ = 0;
+  size_t held_ = 0;
+  size_t unaligned_records_ = 0;
+  SteadyTime surveyed_at_;
+  Stall stall_;
+  rd_kafka_resp_err_t last_trouble_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  KafkaOffsets acknowledged_;
+  const std::shared_ptr<Outbox> outbox_ = std::make_shared<Outbox>();
+  /// The event loop may still hold a handler of ours when we are gone.
+  const std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  std::function<void()> wake_;
+
+  // Destroyed in the reverse of this order. The prober asks questions, which would wait behind the fetcher's requests.
+  std::optional<Client> prober_;
+  mutable std::optional<Fetcher> fetcher_;
+  mutable std::optional<Monitor> monitor_;
+  std::deque<Emitter> emitters_;
+  std::vector<Message> fetched_;
+  size_t next_ = 0;
+};
+
+class TopicSource final : public Source {
+ public:
+  explicit TopicSource(std::shared_ptr<const ReadPlan> plan) : plan_(std::move(plan)) {}
+
+  std::vector<std::unique_ptr<Split>> make_splits(const Batch& /*input*/, size_t /*row*/) const override {
+    std::vector<std::unique_ptr<Split>> splits;
+    splits.push_back(std::make_unique<TopicSplit>(plan_));
+    return splits;
+  }
+
+  std::unique_ptr<Split> restore(Decoder& in) const override {
+    auto split = std::make_unique<TopicSplit>(plan_);
+    split->restore(in);
+    return split;
+  }
+
+ private:
+  std::shared_ptr<const ReadPlan> plan_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Source> make_source(std::shared_ptr<const ReadPlan> plan) {
+  return std::make_shared<TopicSource>(std::move(plan));
+}
+
+}  // namespace millrace::kafka
