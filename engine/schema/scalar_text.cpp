@@ -1,5 +1,6 @@
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/schema/scalar_text.hpp>
+#include <millrace/engine/schema/try_parse.hpp>
 
 #include <boost/beast/core/detail/base64.hpp>
 
@@ -94,12 +95,7 @@ Real parse_real(std::string_view text) {
 }
 
 bool parse_boolean(std::string_view text) {
-  for (const std::string_view yes : {"true", "1", "t", "yes", "y"}) {
-    if (equals_ignoring_case(text, yes)) return true;
-  }
-  for (const std::string_view no : {"false", "0", "f", "no", "n"}) {
-    if (equals_ignoring_case(text, no)) return false;
-  }
+  if (const auto value = try_parse_boolean(text)) return *value;
   refuse_text(text, "is neither true nor false");
 }
 
@@ -164,6 +160,29 @@ void write_hex(std::string_view bytes, Encoder& out) {
 bool equals_ignoring_case(std::string_view text, std::string_view lower) {
   return std::equal(text.begin(), text.end(), lower.begin(), lower.end(),
                     [](char a, char b) { return (a >= 'A' && a <= 'Z' ? a - 'A' + 'a' : a) == b; });
+}
+
+std::optional<bool> try_parse_boolean(std::string_view text) {
+  for (const std::string_view yes : {"true", "1", "t", "yes", "y"}) {
+    if (equals_ignoring_case(text, yes)) return true;
+  }
+  for (const std::string_view no : {"false", "0", "f", "no", "n"}) {
+    if (equals_ignoring_case(text, no)) return false;
+  }
+  return std::nullopt;
+}
+
+std::optional<int64_t> try_parse_integer(std::string_view text) {
+  if (int64_t count = 0; parse_whole(text, count) == std::errc()) return count;
+  const auto number = parse_decimal(text);
+  const auto whole = number ? whole_value(*number) : std::nullopt;
+  if (!whole || *whole != static_cast<int64_t>(*whole)) return std::nullopt;
+  return static_cast<int64_t>(*whole);
+}
+
+std::optional<double> try_parse_real(std::string_view text) {
+  if (double number = 0; parse_whole(text, number) == std::errc()) return number;
+  return std::nullopt;
 }
 
 std::optional<Decimal> parse_decimal(std::string_view text) {
