@@ -180,7 +180,11 @@ void Plan::wire(const Graph& graph, JobServices& job) {
       NodeContext& context = *node->contexts[lane.index];
       if (!node->stage) node->operators.push_back(node->implementation().make_operator(context));
       for (size_t i = 0; i < node->inputs.size(); ++i) {
-        if (node->stage) lane.inlets.push_back(node->operators.emplace_back(node->stage->make_inlet(context, i)).get());
+        if (node->stage) {
+          // Upstream ones come first, so that an inlet may still push when its task ends.
+          node->operators.push_back(node->stage->make_inlet(context, i));
+          lane.inlets.insert(lane.inlets.begin(), node->operators.back().get());
+        }
         const CollectionNode& collection = *node->inputs[i].collection;
         Receiver* receiver = node->operators.back().get();
         if (node->inputs[i].needs_assigning) {

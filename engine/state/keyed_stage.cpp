@@ -52,9 +52,12 @@ class KeyedStage final : public Stage {
     return std::make_unique<KeyedInlet>(context, *exchanges_[context.lane().index], context_.input_type(), logic_);
   }
 
-  void run(Step& step) override {
+  void run(Step& turn) override {
+    Step step =
+        keeps_state_ ? turn.as_of(std::min(turn.watermark(), Window::global().max_timestamp()), turn.now()) : turn;
     const bool restoring = context_.experiments().restore_state;
-    release_combined(step, restoring || step.is_checkpoint() ? Timestamp::max() : step.watermark());
+    const bool releases_all = restoring || logic_.combines_per_step || step.is_checkpoint();
+    release_combined(step, releases_all ? Timestamp::max() : step.watermark());
     run_groups(step);
     for (size_t i = 0; restoring && i < active_.size(); ++i) {
       for (const auto& shard : groups_[active_[i]].shards) shard->rebuild();
@@ -64,7 +67,11 @@ class KeyedStage final : public Stage {
     watermark_ = step.watermark();
     now_ = step.now();
     summarise(step);
+    const bool has_caught_up = !agenda_.busy && !agenda_.alarm;
+    if (keeps_state_ && turn.watermark() == Timestamp::max() && has_caught_up) hold_ = Timestamp::max();
   }
+
+  void drain() override { keeps_state_ = logic_.outlives_drain && context_.is_checkpointed(); }
 
   Timestamp hold() const override { return hold_; }
   Agenda agenda() const override { return agenda_; }
@@ -131,7 +138,7 @@ class KeyedStage final : public Stage {
 
   void prepare() override {
     for (const ShardedGroup& group : groups_) {
-      if (!group.empty()) throw Error("internal error: state is left after the last window expired");
+      if (!group.empty() && !keeps_state_) throw Error("internal error: state is left after the last window expired");
     }
   }
 
@@ -246,6 +253,7 @@ class KeyedStage final : public Stage {
   ShardedGroups groups_;
   Spiller spiller_;
   std::vector<size_t> active_;
+  bool keeps_state_ = false;
   size_t rows_since_save_ = 0;
   using Merges = std::vector<std::pair<size_t, SavedChain::Merge>>;
   std::shared_ptr<Merges> merges_ = std::make_shared<Merges>();

@@ -27,6 +27,10 @@ struct KeyedLogic {
   std::shared_ptr<const Accumulators> precombine;
   /// The windows are those of sessions, so lanes also combine elements whose windows overlap.
   bool precombines_sessions = false;
+  /// The groups report every step's effects, so lanes combine only within a step.
+  bool combines_per_step = false;
+  /// A drain does not end the global window for the groups, and a later run goes on from their state.
+  bool outlives_drain = false;
   /// If set, called for each lane when the job ends, however it ends.
   std::function<void(size_t lane)> teardown;
 

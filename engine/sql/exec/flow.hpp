@@ -36,6 +36,13 @@ AnyCollection step(const std::string& name, const std::vector<AnyCollection>& in
 /// passed on. A row that has no result is a bad record.
 Flow calculate(const Flow& input, const ExprPtr& condition, const Project& project);
 
+/// UNION ALL: records of `columns`, with weights if any input has them.
+AnyCollection unite(const std::vector<Flow>& inputs, const Attributes& columns);
+
+/// The millisecond that a TIMESTAMP of `column` lies in. Throws BadRecord for NULL.
+Timestamp timestamp_of(const Cell& cell, const Attribute& column);
+/// Makes `time` the event time of endless rows.
+AnyCollection set_watermark(const Flow& input, const Attribute& time, Duration max_delay);
 /// Gives each record the timestamp `time` + `lag`, for a TimeColumn with that lag or for finite rows. NULL is a bad
 /// record. A timestamp before the watermark is then a late row.
 AnyCollection stamp(const Flow& input, const Attribute& time, Duration lag);

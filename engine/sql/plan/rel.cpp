@@ -53,13 +53,13 @@ class ColumnLister {
   const std::vector<RelPtr>& inputs_;
 };
 
+}  // namespace
+
 Project passing_on(const Attributes& columns) {
   Project project{columns};
   for (const Attribute& column : columns) project.values.push_back(reference(column));
   return project;
 }
-
-}  // namespace
 
 RelPtr make_rel(Operation operation, std::vector<RelPtr> inputs) {
   Attributes columns = std::visit(ColumnLister(inputs), operation);

@@ -193,6 +193,7 @@ struct Rel {
 RelPtr make_rel(Operation operation, std::vector<RelPtr> inputs = {});
 /// `input` itself for a null condition.
 RelPtr filter(RelPtr input, ExprPtr condition);
+Project passing_on(const Attributes& columns);
 /// These columns of the input, in this order; `input` itself if that is what it gives.
 RelPtr pick(RelPtr input, const Attributes& columns);
 /// A column that holds `value`. Unless that is one of the input's already, it puts a Project on `input` that adds it.

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <millrace/engine/sql/exec/flow.hpp>
+
+namespace millrace::sql {
+
+/// Replaces the weights of an updating flow by Changes. A row that goes and one that comes straight after it with the
+/// same `key` are an update, of which upserts give only the new row.
+AnyCollection label_changes(const Flow& input, const std::optional<std::vector<size_t>>& key, Updates form);
+
+}  // namespace millrace::sql
