@@ -1,0 +1,43 @@
+#pragma once
+
+#include <millrace/engine/sql/optimize/rewrite.hpp>
+
+// The two ways to be rid of a lateral join. Its left side is the *outer* one, and its right side, the *subquery*, has
+// no lateral join left in it.
+
+namespace millrace::sql {
+
+/// Which parts of a subquery mention columns of the outer side.
+class Correlation {
+ public:
+  explicit Correlation(const Rel& lateral_join);
+
+  /// Those that the subquery mentions, in the outer side's order.
+  const Attributes& columns() const { return columns_; }
+  bool touches(const Expr& expr) const { return mentions(expr, ids_); }
+  bool is_all_of(const Expr& expr) const { return is_within(expr, ids_); }
+  /// For a part of the subquery: whether it or one below it does.
+  bool touches(const Rel& rel) const { return parts_.contains(&rel); }
+
+ private:
+  bool search(const Rel& rel, const ColumnSet& outer);
+
+  Attributes columns_;
+  ColumnSet ids_;
+  std::unordered_set<const Rel*> parts_;
+};
+
+/// The cheap way, which pulls the conditions that mention the outer side up into the join. Null if they cannot be.
+RelPtr pull_up_correlation(const Rel& lateral_join, const Correlation& correlation);
+/// The general way, which runs the subquery once for all the distinct values that the outer side has for it.
+RelPtr join_with_domain(const Rel& lateral_join, const Correlation& correlation);
+
+/// What a Sort with a LIMIT or an OFFSET gives, for each partition.
+RelPtr limit_each(const RelPtr& input, const Sort& sort, const Attributes& partition);
+/// A Project on `rel` that adds a column which is always TRUE, so that an outer join shows whether it matched.
+Attribute add_match_column(RelPtr& rel);
+/// An Aggregate for the right side of a left join, where a missing group stands for one without rows. Adds to `results`
+/// how to compute its results above that join.
+RelPtr aggregate_or_empty(Aggregate aggregate, const RelPtr& input, Replacements& results);
+
+}  // namespace millrace::sql
