@@ -25,27 +25,27 @@ void discard_errors(const Client& client) {
 
 }  // namespace
 
-void Outbox::put(KafkaOffsets offsets) {
+void PendingCommit::put(KafkaOffsets offsets) {
   const std::lock_guard lock(mutex_);
   offsets_ = std::move(offsets);
 }
 
-void Outbox::put_back(KafkaOffsets offsets) {
+void PendingCommit::put_back(KafkaOffsets offsets) {
   const std::lock_guard lock(mutex_);
   if (!offsets_) offsets_ = std::move(offsets);
 }
 
-std::optional<KafkaOffsets> Outbox::take() {
+std::optional<KafkaOffsets> PendingCommit::take() {
   const std::lock_guard lock(mutex_);
   return std::exchange(offsets_, std::nullopt);
 }
 
 Monitor::Monitor(const Client& prober, const Client& fetching, const KafkaReadOptions& options, Partitions known,
-                 std::shared_ptr<Outbox> outbox, std::function<void()> notify)
+                 std::shared_ptr<PendingCommit> pending, std::function<void()> notify)
     : prober_(prober),
       fetching_(fetching),
       options_(options),
-      outbox_(std::move(outbox)),
+      pending_(std::move(pending)),
       notify_(std::move(notify)),
       known_(std::move(known)),
       thread_([this] { run(); }) {}
@@ -78,7 +78,7 @@ void Monitor::run() {
 }
 
 void Monitor::commit() {
-  std::optional<KafkaOffsets> offsets = outbox_->take();
+  std::optional<KafkaOffsets> offsets = pending_->take();
   if (!offsets) return;
   try {
     commit_offsets(prober_, *offsets, kPatience);
@@ -86,7 +86,7 @@ void Monitor::commit() {
   } catch (const KafkaError& error) {
     if (++failed_commits_ == kFailuresBeforeWarning)
       prober_.log(LogLevel::warn, fmt::format("{}; the job goes on, but lag tools will show it behind", error.what()));
-    outbox_->put_back(std::move(*offsets));
+    pending_->put_back(std::move(*offsets));
   }
 }
 

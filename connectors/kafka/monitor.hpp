@@ -18,7 +18,7 @@ struct Survey {
 };
 
 /// The offsets that are still to be committed. Any thread may use it.
-class Outbox {
+class PendingCommit {
  public:
   /// Replaces what it holds.
   void put(KafkaOffsets offsets);
@@ -37,7 +37,7 @@ class Monitor {
  public:
   /// It borrows the clients and the options. `notify` is called on its thread when there is a new survey.
   Monitor(const Client& prober, const Client& fetching, const KafkaReadOptions& options, Partitions known,
-          std::shared_ptr<Outbox> outbox, std::function<void()> notify);
+          std::shared_ptr<PendingCommit> pending, std::function<void()> notify);
   Monitor(const Monitor&) = delete;
   Monitor& operator=(const Monitor&) = delete;
   /// Makes one more try at the last commit.
@@ -56,7 +56,7 @@ class Monitor {
   const Client& prober_;
   const Client& fetching_;
   const KafkaReadOptions& options_;
-  const std::shared_ptr<Outbox> outbox_;
+  const std::shared_ptr<PendingCommit> pending_;
   const std::function<void()> notify_;
   std::atomic<bool> watches_ends_ = false;
 

@@ -121,7 +121,7 @@ class TopicSplit final : public Split {
     }
     if (offsets == acknowledged_) return {};
     acknowledged_ = offsets;
-    return [outbox = outbox_, offsets = std::move(offsets)] { outbox->put(offsets); };
+    return [pending = pending_, offsets = std::move(offsets)] { pending->put(offsets); };
   }
 
  private:
@@ -169,7 +169,7 @@ class TopicSplit final : public Split {
     const auto absorb = [this, alive = std::weak_ptr(alive_)] {
       if (!alive.expired()) absorb_survey();
     };
-    monitor_.emplace(*prober_, fetcher_->client(), options_, std::move(present_), outbox_,
+    monitor_.emplace(*prober_, fetcher_->client(), options_, std::move(present_), pending_,
                      stage_->loop().make_waker(absorb));
   }
 
@@ -352,7 +352,7 @@ class TopicSplit final : public Split {
   Stall stall_;
   rd_kafka_resp_err_t last_trouble_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   KafkaOffsets acknowledged_;
-  const std::shared_ptr<Outbox> outbox_ = std::make_shared<Outbox>();
+  const std::shared_ptr<PendingCommit> pending_ = std::make_shared<PendingCommit>();
   /// The event loop may still hold a handler of ours when we are gone.
   const std::shared_ptr<bool> alive_ = std::make_shared<bool>();
   std::function<void()> wake_;
