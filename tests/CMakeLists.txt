@@ -8,6 +8,12 @@ target_compile_definitions(test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
 set_property(SOURCE support/files.cpp PROPERTY COMPILE_DEFINITIONS MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 millrace_own_target(test_support)
 
+file(GLOB sql_support_sources CONFIGURE_DEPENDS support/sql/*.cpp)
+add_library(test_sql_support OBJECT ${sql_support_sources})
+target_link_libraries(test_sql_support PUBLIC test_support millrace::sql)
+target_compile_options(test_sql_support PRIVATE -O0)
+millrace_own_target(test_sql_support)
+
 # Each folder of *_test.cpp files is one doctest program, test_FOLDER. They are compiled without optimisation, which
 # takes a third of the time; the libraries under test keep theirs.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
@@ -18,6 +24,9 @@ foreach(suite ${suites})
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   millrace_program(test_${suite} ${sources})
   target_link_libraries(test_${suite} PRIVATE test_support)
+  if(suite MATCHES ^sql)
+    target_link_libraries(test_${suite} PRIVATE test_sql_support)
+  endif()
   target_compile_options(test_${suite} PRIVATE -O0)
   include(${suite}/extra.cmake OPTIONAL)
   add_dependencies(unit_tests test_${suite})
