@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <set>
 
 namespace millrace::csv {
 namespace {
@@ -54,14 +55,34 @@ class Evidence {
 
 }  // namespace
 
-Header::Header(const Layout& layout, const CsvOptions& options)
+std::vector<std::string> distinct_names(std::vector<std::string> cells) {
+  std::set<std::string> written;
+  for (std::string& cell : cells) written.insert(cell = std::string(trim(cell)));
+  std::map<std::string, size_t> uses;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (!cells[i].empty() && uses.emplace(cells[i], 1).second) continue;
+    const std::string stem = cells[i].empty() ? "column" + std::to_string(i + 1) : cells[i];
+    size_t& count = uses.emplace(stem, 1).first->second;
+    for (cells[i] = stem; !written.insert(cells[i]).second;) cells[i] = stem + '_' + std::to_string(++count);
+  }
+  return cells;
+}
+
+Header::Header(const Layout& layout, const CsvOptions& options, HeaderRules rules)
     : layout_(layout),
       options_(options),
+      rules_(rules),
       framing_(framing(options.separator)),
       sources_(layout.members.size(), {.rules = options.rules()}),
-      style_{.decimal_mark = options.decimal_mark} {}
+      style_{.decimal_mark = options.decimal_mark} {
+  for (Source& source : sources_) source.rules.types_are_guessed = rules.is_inferred;
+}
 
 bool Header::take(std::string_view& records) {
+  if (rules_.may_be_absent && !settle_presence(records)) {
+    records.remove_prefix(records.size());
+    return false;
+  }
   if (!options_.header) {
     style_.separator = options_.separator != '\0' ? options_.separator : ',';
     for (Source& source : sources_) source.column = cell_count_++;
@@ -84,6 +105,40 @@ bool Header::take(std::string_view& records) {
 
 void Header::finish() const {
   if (!complaint_.empty()) throw Error(complaint_);
+}
+
+/// Returns false if all the records are blank.
+bool Header::settle_presence(std::string_view records) {
+  std::set<std::string> fields;
+  for (const Layout::Member& member : layout_.members) fields.insert(comparable(member.name));
+  const std::string_view separators =
+      options_.separator != '\0' ? std::string_view(&options_.separator, 1) : kUsualSeparators;
+  bool has_text = false;
+  std::string_view line;
+  for (size_t count = 0; count <= kMaxTitleLines && framing_->split(records, {&line, 1}) > 0;) {
+    if (trim(line).empty()) continue;
+    ++count;
+    has_text = true;
+    rules_.may_be_absent = false;
+    char fitting = '\0';
+    for (const char separator : separators) {
+      if (splitter_.split(line, separator) != nullptr) continue;
+      size_t filled = 0;
+      for (size_t i = 0; i < splitter_.size(); ++i) {
+        const std::string_view text = trim(splitter_.cell(i).text);
+        if (fields.contains(comparable(text))) return true;
+        filled += text.empty() ? 0 : 1;
+      }
+      if (fitting == '\0' && splitter_.size() == fields.size() && filled >= std::min<size_t>(2, fields.size())) {
+        fitting = separator;
+      }
+    }
+    if (fitting == '\0') continue;
+    options_.separator = fitting;
+    break;
+  }
+  options_.header = !has_text;
+  return has_text;
 }
 
 bool Header::try_line(std::string_view line) {
@@ -133,7 +188,11 @@ bool Header::try_cells() {
   std::multimap<std::string, size_t> alike;
   for (size_t i = 0; i < splitter_.size(); ++i) {
     const Cell cell = splitter_.cell(i);
-    const std::string& name = names.emplace_back(options_.guard_formulas ? without_guard(cell.text) : cell.text);
+    names.emplace_back(options_.guard_formulas ? without_guard(cell.text) : cell.text);
+  }
+  if (rules_.is_inferred) names = distinct_names(std::move(names));
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string& name = names[i];
     exact.emplace(name, i);
     // A column that has one field's very name is no other's.
     if (!layout_.type.schema.find(name)) alike.emplace(comparable(trim(name)), i);
@@ -156,6 +215,13 @@ bool Header::try_cells() {
   }
   if (missing == nullptr && matched > 0) {
     if (!doubt.empty()) throw Error(doubt);
+    std::vector<bool> is_taken(names.size());
+    for (const Source& source : sources_) {
+      if (source.column != kNoColumn) is_taken[source.column] = true;
+    }
+    for (size_t i = 0; rules_.refuses_other_columns && i < names.size(); ++i) {
+      if (!is_taken[i]) refused_columns_.emplace_back(i, names[i]);
+    }
     return true;
   }
   if (const std::pair nearness(matched, names.size()); nearness > nearest_) {

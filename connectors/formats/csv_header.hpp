@@ -5,6 +5,19 @@
 
 namespace millrace::csv {
 
+/// The names of a header's cells, trimmed and all different: `column3` for an empty one, and `id_2` for a second `id`.
+std::vector<std::string> distinct_names(std::vector<std::string> cells);
+
+/// How a header is taken whose fields are not a program's.
+struct HeaderRules {
+  /// Unless the first full line names a field, there is none.
+  bool may_be_absent = false;
+  /// The fields are distinct_names(), with guessed types.
+  bool is_inferred = false;
+  /// A value in a column that is no field's is refused.
+  bool refuses_other_columns = false;
+};
+
 /// What the start of one file says about the rest of it. Once take() has returned true it never changes, and any thread
 /// may use it.
 class Header {
@@ -22,7 +35,7 @@ class Header {
   };
 
   /// Borrows the layout, which is a row's.
-  Header(const Layout& layout, const CsvOptions& options);
+  Header(const Layout& layout, const CsvOptions& options, HeaderRules rules = {});
 
   /// Takes whole records from the start of the file, and removes the header and all above it from their front. Returns
   /// false if it needs more. Throws Error if there is no header that suits the layout.
@@ -33,6 +46,8 @@ class Header {
   const Layout& layout() const { return layout_; }
   const CsvOptions& options() const { return options_; }
   const std::vector<Source>& sources() const { return sources_; }
+  /// The positions and names of the columns that must be empty.
+  const std::vector<std::pair<size_t, std::string>>& refused_columns() const { return refused_columns_; }
   NumberStyle style() const { return style_; }
   size_t cell_count() const { return cell_count_; }
   /// The header has a space after each separator, so such spaces are no part of any cell.
@@ -46,6 +61,7 @@ class Header {
   }
 
  private:
+  bool settle_presence(std::string_view records);
   bool try_line(std::string_view line);
   bool try_cells();
   void learn_spelling();
@@ -53,10 +69,12 @@ class Header {
 
   const Layout& layout_;
   CsvOptions options_;
+  HeaderRules rules_;
   std::shared_ptr<const Framing> framing_;
   Splitter splitter_;
 
   std::vector<Source> sources_;
+  std::vector<std::pair<size_t, std::string>> refused_columns_;
   NumberStyle style_;
   size_t cell_count_ = 0;
   bool is_spaced_ = false;

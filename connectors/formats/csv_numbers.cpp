@@ -73,8 +73,7 @@ char evident_decimal_mark(std::string_view text) {
 }
 
 std::string_view plain_number(std::string_view text, Kind kind, NumberStyle style, std::string& scratch) {
-  const bool points_are_plain =
-      style.decimal_mark == '.' || (style.decimal_mark == '\0' && style.separator != ';' && !is_integer(kind));
+  const bool points_are_plain = style.has_plain_points(kind);
   const auto is_plain = [&](char c) { return is_digit(c) || c == '-' || (c == '.' && points_are_plain); };
   if (std::all_of(text.begin(), text.end(), is_plain)) return text;
 

@@ -15,6 +15,11 @@ struct NumberStyle {
   char separator = ',';
   /// 0 if it is not known.
   char decimal_mark = '\0';
+
+  /// Whether a point in a number of this kind is the decimal mark, whatever follows it.
+  bool has_plain_points(Kind kind) const {
+    return decimal_mark == '.' || (decimal_mark == '\0' && separator != ';' && !is_integer(kind));
+  }
 };
 
 /// `text` without grouping and with a decimal point, in `scratch` if that changes it. Throws BadRecord if it could be

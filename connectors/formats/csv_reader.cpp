@@ -1,11 +1,8 @@
 #include <millrace/connectors/formats/csv_reader.hpp>
-
-#include <charconv>
+#include <millrace/connectors/formats/unknown_field.hpp>
 
 namespace millrace::csv {
-namespace {
 
-/// For a field that is not text, where none of these could be a value.
 bool means_null(std::string_view text) {
   if (text.empty() || text == "-") return true;
   if (text[0] >= '0' && text[0] <= '9') return false;
@@ -15,9 +12,36 @@ bool means_null(std::string_view text) {
   return false;
 }
 
-}  // namespace
+Reader::Reader(const Header& header) : Reader(header, header.layout(), {}) {
+  for (const Layout::Member& member : layout_.members) add_field(member, fields_.size());
+}
 
-Reader::Reader(const Header& header) : header_(header), json_(header.options().rules()) {}
+Reader::Reader(const Header& header, const Layout& layout, std::span<const size_t> positions)
+    : header_(header), layout_(layout), json_(header.options().rules()) {
+  fields_.reserve(layout.members.size());
+  for (const size_t position : positions) add_field(layout.members[fields_.size()], position);
+}
+
+void Reader::add_field(const Layout::Member& member, size_t position) {
+  const Header::Source& source = header_.sources()[position];
+  const Kind kind = member.layout.type.kind;
+  fields_.push_back({&member,
+                     &source,
+                     {member.layout, source.rules, header_.style().has_plain_points(kind)},
+                     (kind == Kind::string || kind == Kind::bytes) && !member.layout.is_json});
+}
+
+[[gnu::always_inline]] inline void Reader::read_text(Cell cell, const Field& field, void* slot) const {
+  const Layout& layout = field.member->layout;
+  std::string_view text = cell.text;
+  if (header_.is_spaced() && !cell.is_quoted) text = trim(text);
+  if (layout.type.nullable && (cell.is_quoted ? text.empty() && header_.quotes_all() : text.empty() || text == kNull))
+    return layout.reset(slot);
+  if (header_.options().guard_formulas) text = without_guard(text);
+
+  return layout.type.kind == Kind::string ? layout.store_bytes(text, layout.open(slot))
+                                          : read_scalar(layout, text, field.source->rules, layout.open(slot));
+}
 
 bool Reader::read(std::string_view record, void* slot) {
   if (const char* const fault = splitter_.split(record, header_.style().separator)) throw BadRecord(fault);
@@ -29,44 +53,42 @@ bool Reader::read(std::string_view record, void* slot) {
                     std::to_string(splitter_.size()) +
                     (splitter_.size() > header_.cell_count() ? "; a cell that holds the separator needs quotes" : ""));
   }
-  void* const base = header_.layout().open(slot);
-  const Header::Source* source = header_.sources().data();
-  for (const Layout::Member& member : header_.layout().members) {
+  if (!header_.refused_columns().empty()) check_refused_columns();
+  void* const base = layout_.open(slot);
+  for (Field& field : fields_) {
+    const size_t column = field.source->column;
+    const Cell cell = column == Header::kNoColumn ? Cell{} : splitter_.cell(column);
+    void* const to = field.member->slot(base);
     try {
-      read_cell(source->column == Header::kNoColumn ? Cell{} : splitter_.cell(source->column), member.layout,
-                source->rules, member.slot(base));
+      if (field.is_text) {
+        read_text(cell, field, to);
+      } else if (cell.text.empty() || !field.usual.read(cell.text, to)) {
+        read_value(trim(cell.text), field, to);
+      }
     } catch (const BadRecord&) {
-      rethrow_in_field(member.name);
+      rethrow_in_field(field.member->name);
     }
-    ++source;
   }
   return true;
 }
 
-[[gnu::always_inline]] inline void Reader::read_cell(Cell cell, const Layout& layout, const TextRules& rules,
-                                                     void* slot) {
+void Reader::read_value(std::string_view text, const Field& field, void* slot) {
+  const Layout& layout = field.member->layout;
   const Kind kind = layout.type.kind;
-  std::string_view text = cell.text;
-  if ((kind == Kind::string || kind == Kind::bytes) && !layout.is_json) {
-    if (header_.is_spaced() && !cell.is_quoted) text = trim(text);
-    if (layout.type.nullable && (cell.is_quoted ? text.empty() && header_.quotes_all() : text.empty() || text == kNull))
-      return layout.reset(slot);
-    if (header_.options().guard_formulas) text = without_guard(text);
-
-    return kind == Kind::string ? layout.store_bytes(text, layout.open(slot))
-                                : read_scalar(layout, text, rules, layout.open(slot));
-  }
-
-  text = trim(text);
   if (layout.type.nullable && means_null(text)) return layout.reset(slot);
   if (text.empty()) throw BadRecord("it is empty, and is not optional");
   if (!is_scalar(kind) || layout.is_json) return json_.read(text, layout, slot);
-  void* const content = layout.open(slot);
-  if (int64_t count = 0; is_integer(kind)) {
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-    if (error == std::errc() && end == text.end() && count >= 0 && layout.store_count(count, content)) return;
+  if (is_number(kind)) {
+    if (field.source->rules.types_are_guessed) check_guess(text, kind);
+    text = plain_number(text, kind, header_.style(), number_);
   }
-  read_scalar(layout, is_number(kind) ? plain_number(text, kind, header_.style(), number_) : text, rules, content);
+  read_scalar(layout, text, field.source->rules, layout.open(slot));
+}
+
+void Reader::check_refused_columns() {
+  for (const auto& [column, name] : header_.refused_columns()) {
+    if (!trim(splitter_.cell(column).text).empty()) refuse_unknown_field(name);
+  }
 }
 
 }  // namespace millrace::csv

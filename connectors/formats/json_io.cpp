@@ -1,4 +1,5 @@
 #include <millrace/connectors/formats/json_io.hpp>
+#include <millrace/connectors/formats/json_rows.hpp>
 #include <millrace/engine/transforms/row_operators.hpp>
 
 namespace millrace::detail {
@@ -9,43 +10,40 @@ struct JsonTarget {
   TextRules rules;
 };
 
+using Readers = ReaderPool<JsonRows>;
+
 class JsonDecoder final : public FileDecoder {
  public:
-  explicit JsonDecoder(JsonTarget json) : json_(std::move(json)) {}
+  JsonDecoder(JsonTarget json, std::shared_ptr<Readers> readers)
+      : json_(std::move(json)), readers_(std::move(readers)) {}
 
   void decode(const Batch& records, NodeContext& context) const override {
-    JsonReader reader(json_.rules);
-    decode_records(records, context, [&](std::string_view line, void* slot) {
-      if (!line.starts_with('{')) {
-        // Files that were joined may each have begun with one.
-        if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-        if (line.find_first_not_of(" \t") == std::string_view::npos) return false;
-      }
-      if (line == "[" || line == "{")
-        throw BadRecord("this is JSON spread over lines; JSON Lines has a whole value on each line");
-      reader.read_padded(line, *json_.target.layout, slot);
-      return true;
-    });
+    readers_->lend([&] { return std::make_unique<JsonRows>(*json_.target.layout, json_.rules); },
+                   [&](JsonRows& reader) {
+                     decode_records(records, context,
+                                    [&](std::string_view line, void* slot) { return reader.read_line(line, slot); });
+                   });
   }
 
  private:
   JsonTarget json_;
+  std::shared_ptr<Readers> readers_;
 };
 
 class ParseFunction final : public RowFunction {
  public:
-  explicit ParseFunction(const JsonTarget& json) : target_(json.target), reader_(json.rules) {}
+  explicit ParseFunction(const JsonTarget& json) : target_(json.target), reader_(*json.target.layout, json.rules) {}
 
   void evaluate(const Batch& input, size_t& row, size_t end, void* slots, Outlet& /*outlet*/) override {
     const size_t slot_size = target_.type->slot_size();
     for (char* slot = static_cast<char*>(slots); row < end; ++row, slot += slot_size) {
-      reader_.read_padded(input.values<std::string>()[row], *target_.layout, slot);
+      reader_.read(input.values<std::string>()[row], slot);
     }
   }
 
  private:
   const LaidOut& target_;
-  JsonReader reader_;
+  JsonRows reader_;
 };
 
 }  // namespace
@@ -53,9 +51,8 @@ class ParseFunction final : public RowFunction {
 FileFormat json_format(const LaidOut& target, const TextRules& rules) {
   return {.type = target.type,
           .description = "json " + describe(rules),
-          .make_decoder = [json = JsonTarget{target, rules}](const std::string& /*path*/) {
-            return std::make_unique<JsonDecoder>(json);
-          }};
+          .make_decoder = [json = JsonTarget{target, rules}, readers = std::make_shared<Readers>()](
+                              const std::string& /*path*/) { return std::make_unique<JsonDecoder>(json, readers); }};
 }
 
 AnyCollection parse_json_strings(const AnyCollection& input, const LaidOut& target, const TextRules& rules) {

@@ -1,4 +1,5 @@
 #include <millrace/connectors/formats/json_reader.hpp>
+#include <millrace/connectors/formats/unknown_field.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/schema/byte_search.hpp>
 
@@ -133,7 +134,7 @@ class Cursor {
 
 class JsonReader::Parser {
  public:
-  explicit Parser(const TextRules& rules) : rules_(rules) {}
+  explicit Parser(const JsonReader& reader) : reader_(reader), rules_(reader.rules_) {}
 
   void read(std::string_view text, const Layout& layout, void* slot) {
     const size_t start = text.starts_with('{') ? 0 : text.find_first_not_of(" \t\r\n");
@@ -240,10 +241,13 @@ class JsonReader::Parser {
       return layout.reset(slot);
     }
     void* const content = layout.open(slot);
-    if (layout.is_json) return read_raw(value, layout, content);
+    if (layout.is_json || (layout.in_cell && kind == Kind::string && (first == '{' || first == '['))) {
+      return read_raw(value, layout, content);
+    }
     if (is_scalar(kind)) {
-      if (first == '"') return read_scalar(layout, string_of(value), rules_, content);
-      return read_literal(value, layout, content);
+      if (first != '"') return read_literal(value, layout, content);
+      if (!reader_.takes_scalar(layout, first)) refuse_type(value, layout);
+      return read_scalar(layout, string_of(value), rules_, content);
     }
     if (layout.positional && first == '[') return read_tuple(value, layout, content);
     if (first != (kind == Kind::array ? '[' : '{')) refuse_type(value, layout);
@@ -263,10 +267,7 @@ class JsonReader::Parser {
       if (is_number(token) || token == "NaN" || token == "Infinity" || token == "-Infinity")
         return read_scalar(layout, token, rules_, content);
     }
-    const bool suits = kind == Kind::boolean
-                           ? first == 't' || first == 'f'
-                           : (is_digit(first) || first == '-') && kind != Kind::bytes && kind != Kind::time;
-    if (!suits) refuse_type(value, layout);
+    if (!reader_.takes_scalar(layout, first)) refuse_type(value, layout);
     read_scalar(layout, literal(value), rules_, content);
   }
 
@@ -274,7 +275,7 @@ class JsonReader::Parser {
     const std::string_view token = value.raw_json_token();
     validate(value, 0);
     const bool is_container = token[0] == '{' || token[0] == '[';
-    layout.store_bytes(is_container ? std::string_view(token.data(), position()) : token, content);
+    layout.store_bytes(trim_end(is_container ? std::string_view(token.data(), position()) : token), content);
   }
 
   void read_object(od::value value, const Layout& layout, void* base) {
@@ -285,8 +286,10 @@ class JsonReader::Parser {
     od::object object = checked(value.get_object());
     for (auto next : object) {
       od::field field = checked(std::move(next));
-      const size_t index = find_member(layout, key_of(field), likely);
+      const std::string_view key = key_of(field);
+      const size_t index = find_member(layout, key, likely);
       if (index == count) {
+        if (reader_.is_whole(layout) && first_byte(field.value()) != 'n') refuse_unknown_field(key);
         validate(field.value(), 1);
         continue;
       }
@@ -370,7 +373,8 @@ class JsonReader::Parser {
     read_scalar(layout, key, rules_, layout.open(slot));
   }
 
-  TextRules rules_;
+  const JsonReader& reader_;
+  const TextRules& rules_;
   od::parser parser_;
   Encoder wrapped_;
   od::document* document_ = nullptr;
@@ -378,11 +382,24 @@ class JsonReader::Parser {
   std::string_view text_;
 };
 
-JsonReader::JsonReader(TextRules rules) : rules_(std::move(rules)) {}
+JsonReader::JsonReader(TextRules rules, std::vector<const Layout*> whole_rows)
+    : rules_(std::move(rules)), whole_rows_(std::move(whole_rows)) {}
 JsonReader::~JsonReader() = default;
 
+bool JsonReader::is_whole(const Layout& row) const {
+  return std::find(whole_rows_.begin(), whole_rows_.end(), &row) != whole_rows_.end();
+}
+
+bool JsonReader::takes_scalar(const Layout& layout, char first) const {
+  const Kind kind = layout.type.kind;
+  if (!is_scalar(kind) || layout.is_json) return false;
+  if (first == '"') return !rules_.types_are_guessed || (kind != Kind::boolean && !millrace::is_number(kind));
+  if (first == 't' || first == 'f') return kind == Kind::boolean || (kind == Kind::string && layout.in_cell);
+  return (is_digit(first) || first == '-') && kind != Kind::boolean && kind != Kind::bytes && kind != Kind::time;
+}
+
 void JsonReader::read_padded(std::string_view text, const Layout& layout, void* slot) {
-  if (!parser_) parser_ = std::make_unique<Parser>(rules_);
+  if (!parser_) parser_ = std::make_unique<Parser>(*this);
   parser_->read(text, layout, slot);
 }
 

@@ -25,7 +25,6 @@ size_t column_for(const Layout::Member& member, const Schema& columns) {
 
 ColumnWriter::ColumnWriter(const Schema& columns, const Layout& layout, const TimeRules& rules)
     : layout_(layout), rules_(rules.text) {
-  if (layout.members.empty()) throw GraphError("no column is asked for; logfmt's Rows need a schema");
   for (const Layout::Member& member : layout.members) {
     sources_.push_back({column_for(member, columns),
                         member.layout.type.kind == Kind::timestamp ? std::make_unique<TimeReader>(rules) : nullptr});
@@ -45,7 +44,7 @@ ColumnWriter::ColumnWriter(const Schema& columns, const Layout& layout, const Ti
   if (source.times) return source.times->read(text, layout, content);
   if (int64_t count = 0; is_integer(kind)) {
     const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-    if (error == std::errc() && end == text.end() && count >= 0 && layout.store_count(count, content)) return;
+    if (error == std::errc() && end == text.end() && text[0] > '0' && layout.store_count(count, content)) return;
   }
   read_scalar(layout, text, rules_, content);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/connectors/formats/log_time.hpp>
+#include <millrace/engine/base/function_ref.hpp>
 
 #include <span>
 
@@ -21,6 +22,9 @@ class Splitter {
   /// call. The line is not blank. Throws BadRecord.
   virtual void split(std::string_view line, std::span<Cell> cells) = 0;
 };
+
+/// Calls `visit` with each key=value of a logfmt line, whose escapes are not undone. Throws BadRecord.
+void for_each_pair(std::string_view line, FunctionRef<void(std::string_view key, std::string_view value)> visit);
 
 /// Used by one thread at a time. Borrows the layout, which is a row's.
 class ColumnWriter {

@@ -44,6 +44,8 @@ class LogFormat {
   /// Takes `time` for now, which suits an old log that runs over New Year.
   LogFormat written_near(Timestamp time) const;
   LogFormat with_rules(const TextRules& rules) const;
+  /// Of logfmt: a key that is not asked for makes a bad record.
+  LogFormat refusing_other_keys() const;
 
   /// Empty for logfmt.
   const Schema& schema() const { return schema_; }

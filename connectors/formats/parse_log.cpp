@@ -34,6 +34,7 @@ class ParseOperator final : public Operator {
 
 AnyCollection parse_log_lines(const AnyCollection& lines, const LogFormat& format, const LaidOut& target) {
   try {
+    if (target.layout->members.empty()) throw GraphError("no column is asked for; logfmt's Rows need a schema");
     const logs::Reader trial(format, *target.layout);
   } catch (const GraphError& error) {
     lines.builder().refuse(error.what());

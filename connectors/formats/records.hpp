@@ -5,6 +5,8 @@
 #include <millrace/engine/schema/scalar_text.hpp>
 #include <millrace/engine/transforms/convert.hpp>
 
+#include <mutex>
+
 // What the JSON and CSV transforms share.
 
 namespace millrace {
@@ -46,6 +48,27 @@ void decode_records(const Batch& records, NodeContext& context, Read read) {
   }
   out.flush();
 }
+
+/// Lends readers to the lanes that decode, so that what one has learnt outlasts a batch. Thread-safe.
+template <class Reader>
+class ReaderPool {
+ public:
+  /// Calls `use` with a reader of its own, which `make` makes if none is free.
+  template <class Make, class Use>
+  void lend(Make make, Use use) {
+    std::unique_lock lock(mutex_);
+    std::unique_ptr<Reader> reader = free_.empty() ? make() : std::move(free_.back());
+    if (!free_.empty()) free_.pop_back();
+    lock.unlock();
+    use(*reader);
+    lock.lock();
+    free_.push_back(std::move(reader));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Reader>> free_;
+};
 
 /// Appends the text of the element in a slot, or throws BadRecord. Each lane has a copy.
 using FormatRecord = std::function<void(const void* slot, Encoder& out)>;

@@ -68,7 +68,7 @@ class ChunkEmitter final : public FileOrigin {
   void reject_invalid(std::string_view bytes) {
     turn_.context().reject_record(place_of(bytes), bytes,
                                   "the line is not valid UTF-8; convert the file, or name its encoding, such as "
-                                  "\"windows-1252\" or \"UTF-16\", in with_encoding()");
+                                  "\"windows-1252\" or \"UTF-16\", in with_encoding() or a table's property encoding");
   }
 
   uint64_t offset_of(std::string_view record) const {

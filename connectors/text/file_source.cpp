@@ -155,6 +155,10 @@ class FileSource final : public Source {
 
   std::vector<std::unique_ptr<Split>> make_splits(const Batch& input, size_t row) const override {
     std::vector<std::unique_ptr<Split>> splits;
+    if (plan_.options.open_stream) {
+      splits.push_back(std::make_unique<Stream>(plan_, plan_.options.open_stream(), pattern_.value_or("")));
+      return splits;
+    }
     if (pattern_ == "-" || pattern_ == "/dev/stdin") {
       splits.push_back(std::make_unique<Stream>(plan_, standard_input(), "standard input"));
       return splits;

@@ -63,6 +63,8 @@ struct FileReadOptions {
   bool starts_at_end = false;
   std::optional<size_t> max_open_files;
   Duration record_timeout = std::chrono::seconds(1);
+  /// If set, it gives the one file to read, which can be read only once, and the pattern only names it.
+  std::function<std::unique_ptr<InputFile>()> open_stream;
 };
 
 struct ReadPlan {

@@ -1,0 +1,204 @@
+#include <millrace/connectors/filesystems/glob.hpp>
+#include <millrace/connectors/formats/utf8.hpp>
+#include <millrace/connectors/tables/row_format.hpp>
+#include <millrace/connectors/tables/sampling.hpp>
+#include <millrace/connectors/tables/text_output.hpp>
+#include <millrace/connectors/tables/text_table.hpp>
+#include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/transforms/dead_letters.hpp>
+
+#include <fmt/core.h>
+
+#include <map>
+
+namespace millrace {
+namespace tables {
+namespace {
+
+using Streams = std::map<std::string, std::shared_ptr<SampledStream>>;
+
+/// Where a table's text is read from.
+class Input {
+ public:
+  Input(const sql::TableDefinition& definition, Streams& streams)
+      : pattern_(definition.location), follow_(definition.follow) {
+    const bool is_standard = pattern_ == "-" || pattern_ == "/dev/stdin";
+    const std::optional<FileInfo> info = is_standard ? std::nullopt : files_->info(pattern_);
+    if (is_standard || (info && info->kind == FileInfo::Kind::stream)) {
+      if (is_standard) pattern_ = "standard input";
+      std::shared_ptr<SampledStream>& known = streams[pattern_];
+      if (!known)
+        known = std::make_shared<SampledStream>(is_standard ? standard_input() : files_->open(pattern_), pattern_);
+      stream_ = known;
+    } else if (!info && pattern_.find_first_of("*?[{") == std::string::npos) {
+      // What INSERT INTO has written under this name.
+      if (std::string shards = shards_of(pattern_); !paths(shards).empty()) pattern_ = std::move(shards);
+    }
+  }
+
+  const std::string& pattern() const { return pattern_; }
+  const std::shared_ptr<SampledStream>& stream() const { return stream_; }
+
+  TextShape infer(TextProperties properties, const sql::Columns& declared) const {
+    const NamedFormat named = format_named_by(pattern_);
+    if (!properties.format) properties.format = named.format;
+    // Some programs call any table a TSV file, or a CSV file, so the content has the last word on an inferred one.
+    const char separator = declared.empty() || properties.csv.separator != '\0' ? '\0' : named.separator;
+    const auto shape_of = [&](const Sample& sample) {
+      try {
+        return infer_shape(sample.pieces, properties, declared);
+      } catch (const Error& error) {
+        throw GraphError(fmt::format("cannot read {} as a table: {}", printable(pattern_), error.what()));
+      }
+    };
+    Sample sample;
+    if (!stream_) {
+      const bool must_exist = declared.empty() && !has_own_columns(properties);
+      sample = sample_files(*files_, must_exist ? match_files(*files_, pattern_) : paths(pattern_), properties.encoding,
+                            follow_);
+    } else if (declared.empty() ? !has_own_columns(properties) : properties.format != Format::csv) {
+      sample =
+          stream_->sample(properties.encoding, [&](const Sample& so_far) { return shape_of(so_far).sampled_rows > 0; });
+    }
+
+    size_t sampled = 0;
+    for (const SamplePiece& piece : sample.pieces) sampled += piece.text.size();
+    if (sampled == 0 && !properties.format) properties.format = format_of_empty_log();
+    if (sampled == 0 && follow_ && !stream_ && declared.empty() && !has_own_columns(properties)) {
+      throw GraphError(printable(pattern_) +
+                       " has no lines yet to infer columns from; declare them with CREATE EXTERNAL TABLE");
+    }
+    TextShape shape = shape_of(sample);
+    if (separator != '\0') shape.separator = separator;
+    check_names(shape.columns);
+    if (sample.bytes && sampled > 0) {
+      shape.rows =
+          static_cast<uint64_t>(*sample.bytes / static_cast<double>(sampled) * static_cast<double>(shape.sampled_rows));
+    }
+    return shape;
+  }
+
+ private:
+  static bool has_own_columns(const TextProperties& properties) {
+    const std::optional<Format> format = properties.format;
+    return format == Format::lines || format == Format::access || format == Format::syslog || format == Format::nginx;
+  }
+
+  /// A log that has just been rotated is still one.
+  std::optional<Format> format_of_empty_log() const {
+    const std::string_view name = std::string_view(pattern_).substr(pattern_.rfind('/') + 1);
+    if (name.find("access.log") != std::string_view::npos || name.find("access_log") != std::string_view::npos) {
+      return Format::access;
+    }
+    return name.starts_with("syslog") ? std::optional(Format::syslog) : std::nullopt;
+  }
+
+  void check_names(const sql::Columns& columns) const {
+    for (const sql::Column& column : columns) {
+      if (detail::is_utf8(column.name)) continue;
+      throw GraphError(printable(pattern_) +
+                       R"( is not UTF-8; name its encoding, as in TBLPROPERTIES '{"encoding": "windows-1252"}')");
+    }
+  }
+
+  std::vector<std::string> paths(const std::string& pattern) const {
+    const bool is_plain = pattern.find_first_of("*?[{") == std::string::npos;
+    if (is_plain && !files_->info(pattern)) return {};
+    return match_files(*files_, pattern, EmptyMatch::allow);
+  }
+
+  std::shared_ptr<FileSystem> files_ = local_file_system();
+  std::string pattern_;
+  bool follow_;
+  std::shared_ptr<SampledStream> stream_;
+};
+
+struct ReadText {
+  std::string pattern;
+  FileReadOptions options;
+  FileFormat format;
+
+  AnyCollection expand(const PBegin& begin) const { return read_files(begin, pattern, options, format); }
+};
+
+void write_dead_letters(const PCollection<Reject>& rejects, const std::string& location,
+                        std::optional<Duration> roll_interval) {
+  const auto append = [](const Batch& batch, size_t begin, size_t end, Encoder& out) {
+    for (size_t row = begin; row < end; ++row) {
+      out.raw(batch.values<Reject>()[row].record.data);
+      out.byte('\n');
+    }
+  };
+  write_to(rejects, location, {.description = "records", .append = append}, roll_interval);
+}
+
+class TextTable final : public sql::Table {
+ public:
+  TextTable(const sql::TableDefinition& definition, Streams& streams, GraphBuilder& builder)
+      : definition_(definition), properties_(parse_text_properties(definition.properties)) {
+    if (definition.location.empty()) throw GraphError("a text table needs a LOCATION");
+    if (definition.is_target) return;
+    const Input& input = input_.emplace(definition, streams);
+    const std::string question = fmt::format("text table at {} with {} of {}", definition.location,
+                                             definition.properties, to_string(sql::Type::row(definition.columns)));
+    shape_ = TextShape::decode(
+        builder.learn(question, [&] { return input.infer(properties_, definition.columns).encode(); }));
+  }
+
+  std::string description() const override {
+    const std::string location = '\'' + printable(definition_.location) + '\'';
+    return input_ ? fmt::format("{} ({})", location, name_of(shape_.format)) : location;
+  }
+  const sql::Columns& columns() const override {
+    return definition_.columns.empty() ? shape_.columns : definition_.columns;
+  }
+
+  sql::TableFacts facts() const override {
+    const bool is_stream = input_ && input_->stream();
+    // A second read would write its dead letters to the same files.
+    return {.is_endless = definition_.follow,
+            .reads_once = is_stream || !properties_.dead_letter_file.empty(),
+            .rows = shape_.rows ? std::optional(static_cast<double>(*shape_.rows)) : std::nullopt};
+  }
+
+  AnyCollection read(const PBegin& begin, const std::vector<sql::Wanted>& wanted) const override {
+    ReadText read{input_.value().pattern(),
+                  {.follow = definition_.follow, .encoding = properties_.encoding},
+                  row_format(definition_, properties_, shape_, wanted)};
+    if (input_->stream()) read.options.open_stream = [stream = input_->stream()] { return stream->take(); };
+    if (properties_.dead_letter_file.empty()) return begin | read;
+    const auto [records, rejects] = begin | with_dead_letters(std::move(read));
+    write_dead_letters(rejects, properties_.dead_letter_file, properties_.roll_interval);
+    return records;
+  }
+
+  sql::Updates updates() const override { return sql::Updates::changelog; }
+
+  void write(const sql::Result& result) const override {
+    TextProperties properties = properties_;
+    // Beam's own tables have declared columns, a prefix for a location, and no header.
+    const bool is_prefix = definition_.location != "-" && format_named_by(definition_.location).extension.empty();
+    if (!properties.header) properties.header = definition_.columns.empty() || !is_prefix;
+    write_rows(result, definition_.location, properties);
+  }
+
+ private:
+  sql::TableDefinition definition_;
+  TextProperties properties_;
+  std::optional<Input> input_;
+  TextShape shape_;
+};
+
+}  // namespace
+}  // namespace tables
+
+sql::TableType text_table_type() {
+  return {.name = "text",
+          .prefix = "",
+          .open = [streams = std::make_shared<tables::Streams>()](const sql::TableDefinition& definition,
+                                                                  GraphBuilder& builder) {
+            return std::make_shared<const tables::TextTable>(definition, *streams, builder);
+          }};
+}
+
+}  // namespace millrace
