@@ -43,11 +43,15 @@ class Contender:
     times_itself: bool = False  # It calls time_job(), to leave its start-up out.
 
 
-def parse_arguments(description: str | None, parts: Sequence[str]) -> argparse.Namespace:
+def argument_parser(description: str | None, parts: Sequence[str], runs: int = 5) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="the parts to run")
-    parser.add_argument("--runs", type=int, default=5, help="timed runs of each program (default: 5)")
-    return parser.parse_args()
+    parser.add_argument("--runs", type=int, default=runs, help=f"timed runs of each program (default: {runs})")
+    return parser
+
+
+def parse_arguments(description: str | None, parts: Sequence[str]) -> argparse.Namespace:
+    return argument_parser(description, parts).parse_args()
 
 
 def generated(name: str, command: Command) -> Path:

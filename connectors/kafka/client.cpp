@@ -150,9 +150,15 @@ void Client::fail(std::string_view action, int code) const {
       fmt::format("cannot {}: {}{}{}", action, rd_kafka_err2str(error), failure.empty() ? "" : "; ", failure));
 }
 
+void Client::mute() {
+  const std::lock_guard lock(mutex_);
+  is_muted_ = true;
+}
+
 void Client::hear(int level, std::string_view facility, std::string_view message) {
+  const std::lock_guard lock(mutex_);
+  if (is_muted_) return;
   if (facility == "FAIL") {
-    const std::lock_guard lock(mutex_);
     if (has_connected_ || !is_refusal(last_failure_)) last_failure_ = message;
   }
   // One file of properties serves readers and writers, each of which would complain of the other's.

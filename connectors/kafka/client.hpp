@@ -74,6 +74,8 @@ class Client {
   [[noreturn]] void fail(std::string_view action, int code) const;
   /// Writes to the job's log in the transform's name. It works on any thread.
   void log(LogLevel level, std::string_view message) const { logger_.write(level, transform_, message); }
+  /// librdkafka's own messages no longer reach the log, so that the client may outlive its job.
+  void mute();
 
  private:
   Owned<const struct rd_kafka_metadata> ask_for_metadata(rd_kafka_topic_s* topic);
@@ -88,6 +90,7 @@ class Client {
   std::atomic<bool> has_connected_ = false;
   mutable std::mutex mutex_;
   std::string last_failure_;
+  bool is_muted_ = false;
   Owned<rd_kafka_s> handle_;
 };
 

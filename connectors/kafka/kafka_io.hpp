@@ -8,3 +8,4 @@
 #include <millrace/connectors/kafka/protobuf.hpp>
 #include <millrace/connectors/kafka/read.hpp>
 #include <millrace/connectors/kafka/record.hpp>
+#include <millrace/connectors/kafka/write.hpp>

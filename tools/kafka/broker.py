@@ -15,6 +15,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from tools import jars
 
+POM = Path(__file__).with_name("pom.xml")
 HOST = "127.0.0.1"
 # Starts quickly and stays small, at the cost of top speed.
 SMALL_JVM = ("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
@@ -50,7 +51,7 @@ def free_ports(count: int) -> list[int]:
 
 def java(main_class: str, *arguments: str | Path, jvm: Sequence[str] = SMALL_JVM) -> list[str | Path]:
     """The command that runs one of Kafka's classes, such as org.apache.kafka.tools.ConsoleProducer."""
-    class_path = jars.fetch(Path(__file__).with_name("pom.xml")) / "*"
+    class_path = jars.fetch(POM) / "*"
     return ["java", *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", class_path, main_class, *arguments]
 
 
@@ -106,10 +107,9 @@ class Broker:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    @property
-    def pid(self) -> int:
+    def send_signal(self, number: signal.Signals) -> None:
         assert self._process
-        return self._process.pid
+        self._process.send_signal(number)
 
     @cached_property
     def admin(self) -> Any:

@@ -1,0 +1,315 @@
+#include <millrace/connectors/kafka/record.hpp>
+#include <millrace/connectors/kafka/sender.hpp>
+#include <millrace/engine/base/random_name.hpp>
+#include <millrace/engine/runtime/job_services.hpp>
+
+#include <algorithm>
+
+namespace millrace::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Mode = Sender::Mode;
+
+/// A tag is a block's position, and below it this many bits for the message's index in the block.
+constexpr int kIndexBits = 20;
+static_assert(kBlockSize <= size_t{1} << kIndexBits);
+
+constexpr size_t kMostBlocksPerTransaction = 1024;
+/// An open transaction holds up every committed reader, so none takes on more blocks after this long.
+constexpr Duration kTransactionLength = 500ms;
+/// The same error this often, with nothing written between, is not going to pass.
+constexpr int kMostRepeats = 3;
+constexpr int64_t kQueueKiB = 8 << 10;
+
+Duration transaction_timeout(const KafkaConnection& connection, Mode mode) {
+  // The longer one is the most that brokers allow by default.
+  const Duration usual = mode == Mode::all_or_nothing ? 15min : 1min;
+  return Duration(number_property(connection, "transaction.timeout.ms").value_or(usual.count()));
+}
+
+std::string prefix_of(const KafkaConnection& connection) {
+  const auto chosen = connection.properties().find("transactional.id");
+  return chosen == connection.properties().end() ? "millrace" : chosen->second.reveal();
+}
+
+Reject reject_of(const Outgoing& message, const std::string& topic) {
+  const auto owned = [](Outgoing::Nullable bytes) {
+    return bytes ? std::optional(Bytes{std::string(*bytes)}) : std::nullopt;
+  };
+  KafkaRecord<> record{.topic = topic, .key = owned(message.key), .value = owned(message.value)};
+  if (message.millis != 0) record.timestamp = Timestamp::from_millis(message.millis);
+  message.for_each_header([&](std::string_view name, Outgoing::Nullable value) {
+    record.headers.push_back({std::string(name), owned(value)});
+  });
+  Encoder encoded;
+  Coder<KafkaRecord<>>::encode(record, encoded);
+  return {.element = std::string(message.value.value_or("")), .encoded_element = {std::string(encoded.view())}};
+}
+
+}  // namespace
+
+Sender::Sender(const StageContext& stage, KafkaConnection connection, std::string topic, Mode mode,
+               const TopicRules& rules, Spool& spool, std::function<void()> on_progress)
+    : stage_(stage),
+      name_(stage.on_lane(0).user().transform),
+      topic_(std::move(topic)),
+      mode_(mode),
+      transaction_timeout_(transaction_timeout(connection, mode)),
+      transactional_id_(fmt::format("{}:{}:{}:{}", prefix_of(connection), stage.options().job_name, topic_, name_)),
+      marker_group_(fmt::format("{}:{}:{}", prefix_of(connection), stage.job_id(), name_)),
+      claim_(random_name(16)),
+      connection_(mode == Mode::at_least_once ? std::move(connection)
+                                              : connection.with_property("transactional.id", transactional_id_)),
+      rules_(rules),
+      spool_(spool),
+      on_progress_(std::move(on_progress)),
+      is_in_doubt_(spool.released().blocks > 0),
+      blocks_per_transaction_(kMostBlocksPerTransaction),
+      may_commit_(mode != Mode::all_or_nothing),
+      thread_([this] { run(); }) {}
+
+Sender::~Sender() {
+  bell_.stop();
+  thread_.join();
+}
+
+void Sender::allow_commit() {
+  may_commit_ = true;
+  bell_.ring();
+}
+
+bool Sender::await_sent() {
+  std::unique_lock lock(mutex_);
+  while (spool_.released().blocks > 0 && (may_commit_ || !awaits_leave_)) {
+    // Nothing announces that a job is cancelled.
+    if (stage_.job().is_stopping()) return false;
+    progressed_.wait_for(lock, 50ms);
+  }
+  return true;
+}
+
+void Sender::run() {
+  try {
+    for (;;) {
+      try {
+        if (!producer_) connect();
+        take_reports();
+        if (!spool_.at(next_position_)) {
+          producer_->wait();
+        } else if (mode_ == Mode::at_least_once) {
+          send_next_block();
+        } else {
+          send_transaction();
+        }
+      } catch (const Setback& setback) {
+        recover(setback);
+      }
+    }
+  } catch (const Bell::Stopped&) {  // NOLINT(bugprone-empty-catch): the spool keeps what is unsent.
+  } catch (const std::exception& error) {
+    stage_.job().fail(std::make_exception_ptr(JobError(name_, error.what())));
+    stage_.loop().make_waker([] {})();
+  }
+  producer_.reset();
+}
+
+void Sender::connect() {
+  const bool is_transactional = mode_ != Mode::at_least_once;
+  const char* const linger = is_transactional ? "5" : "1";
+  producer_.emplace(
+      connection_, topic_,
+      Properties{{"linger.ms", suspects_.empty() ? linger : "0"},
+                 {"message.max.bytes", std::to_string(rules_.max_bytes)},
+                 {"queue.buffering.max.kbytes", std::to_string(kQueueKiB + (rules_.max_bytes >> 10))},
+                 {"transaction.timeout.ms", std::to_string(transaction_timeout_.count())},
+                 // Without a transaction, messages wait for ever.
+                 {"message.timeout.ms", is_transactional ? std::to_string(transaction_timeout_.count()) : "0"}},
+      stage_, bell_);
+  if (is_transactional) take_over();
+  flights_.clear();
+  next_position_ = spool_.begin();
+}
+
+void Sender::take_over() {
+  // On a new cluster, asking also brings the coordinator of groups into being.
+  const std::optional<std::string> holder = producer_->read_note(transactional_id_);
+  if (has_claimed_ && holder.value_or(claim_) != claim_) stop_as_fenced();
+  producer_->take_over();
+  if (!has_claimed_) {
+    transaction_began_ = Clock::now();
+    producer_->begin();
+    producer_->commit(transactional_id_, claim_);
+    transaction_began_.reset();
+    has_claimed_ = true;
+  }
+  if (!is_in_doubt_) return;
+  const std::optional<std::string> marker = producer_->read_note(marker_group_);
+  is_in_doubt_ = false;
+  if (!marker) {
+    stage_.job().logger.write(LogLevel::info, name_,
+                              "Kafka has no marker of this job, so all output in the checkpoint is sent. If the marker "
+                              "has expired (offsets.retention.minutes), some of it may be there already");
+    return;
+  }
+  const uint64_t before = spool_.begin();
+  spool_.remove_through(std::strtoull(marker->c_str(), nullptr, 16));
+  if (spool_.begin() != before) note_progress();
+}
+
+void Sender::recover(const Setback& setback) {
+  const std::optional<SteadyTime> began = std::exchange(transaction_began_, std::nullopt);
+  const auto age = began ? Clock::now() - *began : Clock::duration();
+  // A transaction this young cannot have timed out. For an older one, take_over() asks who holds the id.
+  if (began && setback.is_fencing() && age < transaction_timeout_ / 2) stop_as_fenced();
+
+  const bool has_timed_out = setback.is_outage() || setback.is_fencing();
+  const bool may_be_too_long = mode_ == Mode::all_or_nothing && age >= transaction_timeout_;
+  if (may_be_too_long || !(has_timed_out || (setback.is_refusal() && !suspects_.empty()))) {
+    repeats_ = std::exchange(last_setback_, setback.code()) == setback.code() ? repeats_ + 1 : 1;
+    if (repeats_ >= kMostRepeats) {
+      throw KafkaError(fmt::format("{}{}", setback.what(),
+                                   may_be_too_long ? "; the output does not fit one transaction.timeout.ms, and "
+                                                     "--checkpointInterval would send it in several transactions"
+                                                   : ""));
+    }
+  }
+  stage_.job().logger.write(LogLevel::warn, name_, fmt::format("{}; trying again", setback.what()));
+  producer_.reset();
+  blocks_per_transaction_ = 1;
+  sent_alone_.reset();
+  if (!setback.is_refusal()) return;
+  try {
+    rules_ = TopicRules::ask(connection_, topic_, stage_);
+  } catch (const KafkaError&) {  // NOLINT(bugprone-empty-catch): the next producer waits for the cluster.
+  }
+}
+
+void Sender::stop_as_fenced() const {
+  throw KafkaError(fmt::format(
+      R"(fenced: another job named "{}" has begun to write to "{}". Jobs that are to run together each need a --jobName)",
+      stage_.options().job_name, topic_));
+}
+
+void Sender::send_transaction() {
+  const SteadyTime began = Clock::now();
+  transaction_began_ = began;
+  producer_->begin();
+  const auto is_long = [&] {
+    return flights_.size() >= blocks_per_transaction_ ||
+           Clock::now() - began >= std::min(kTransactionLength, transaction_timeout_ / 4);
+  };
+  uint64_t last_id = 0;
+  while (const std::optional<uint64_t> id = send_next_block()) {
+    last_id = *id;
+    if (mode_ == Mode::exactly_once && is_long()) break;
+  }
+  flush();
+  if (!may_commit_) {
+    awaits_leave_ = true;
+    progressed_.notify_all();
+    while (!may_commit_) producer_->wait();
+  }
+  is_in_doubt_ = true;
+  producer_->commit(marker_group_, fmt::format("{:016x}", last_id));
+  is_in_doubt_ = false;
+  transaction_began_.reset();
+  blocks_per_transaction_ = std::min(2 * blocks_per_transaction_, kMostBlocksPerTransaction);
+  flights_.clear();
+  spool_.remove(next_position_);
+  note_progress();
+}
+
+std::optional<uint64_t> Sender::send_next_block() {
+  const std::optional<Block> block = spool_.at(next_position_);
+  if (!block) return std::nullopt;
+  bell_.wait(0ms);
+  const std::shared_ptr<const Encoder> bytes = block->messages->read();
+  Tag tag = next_position_++ << kIndexBits;
+  flights_.emplace_back();
+  for (Decoder in(bytes->view()); in.remaining() > 0; ++tag) send(Outgoing::unpack(in), tag, block->id);
+  flights_.back().is_queued = true;
+  take_reports();
+  return block->id;
+}
+
+void Sender::send(const Outgoing& message, Tag tag, uint64_t block_id) {
+  const auto refusal = refused_.find(tag);
+  if (const auto reason = refusal == refused_.end() ? rules_.objection(message) : refusal->second) {
+    set_aside(message, tag, block_id, *reason);
+    return;
+  }
+  const bool is_suspect = suspects_.contains(tag);
+  if (is_suspect) {
+    flush();
+    sent_alone_ = tag;
+  }
+  while (!producer_->try_send(message, tag)) {
+    const size_t before = producer_->unreported();
+    take_reports();
+    if (producer_->unreported() == before) producer_->wait();
+  }
+  ++flights_.back().unconfirmed;
+  if (is_suspect) flush();
+}
+
+void Sender::set_aside(const Outgoing& message, Tag tag, uint64_t block_id, const std::string& reason) {
+  JobServices& job = stage_.job();
+  if (job.options.on_bad_record.value_or(job.bounded ? OnBadRecord::fail : OnBadRecord::reject) == OnBadRecord::fail)
+    throw KafkaError(reason + " (--onBadRecord=reject sets such records aside and carries on)");
+  refused_.emplace(tag, reason);
+  if (!set_aside_.insert(tag).second) return;
+  Reject reject = reject_of(message, topic_);
+  reject.transform = name_;
+  reject.reason = reason;
+  job.rejects.write_alone(reject, fmt::format("kafka-{:016x}-{}", block_id, tag & ((Tag{1} << kIndexBits) - 1)));
+  job.rejects.count(reject);
+}
+
+void Sender::take_reports() {
+  std::optional<Setback> failure;
+  const auto take = [&](Tag tag, int code) {
+    if (code == 0) {
+      --flights_[(tag >> kIndexBits) - (next_position_ - flights_.size())].unconfirmed;
+      return;
+    }
+    if (!failure) failure = producer_->explain(code);
+    if (!Setback(code, "").is_refusal()) return;
+    suspects_.insert(tag);
+    if (tag == sent_alone_) refused_.emplace(tag, failure->what());
+  };
+  producer_->take_reports(take);
+  if (failure) {
+    // The report of the batch at fault may follow those of the messages that were dropped because of it.
+    for (const auto end = Clock::now() + 1s; producer_->unreported() > 0 && Clock::now() < end;) {
+      bell_.wait(100ms);
+      producer_->take_reports(take);
+    }
+    throw Setback(*failure);
+  }
+  if (mode_ != Mode::at_least_once) return;
+  const auto open = std::find_if(flights_.begin(), flights_.end(),
+                                 [](const Flight& flight) { return !flight.is_queued || flight.unconfirmed > 0; });
+  if (open == flights_.begin()) return;
+  flights_.erase(flights_.begin(), open);
+  spool_.remove(next_position_ - flights_.size());
+  note_progress();
+}
+
+void Sender::flush() {
+  for (take_reports(); producer_->unreported() > 0; take_reports()) producer_->wait();
+}
+
+void Sender::note_progress() {
+  repeats_ = 0;
+  const Tag first = spool_.begin() << kIndexBits;
+  suspects_.erase(suspects_.begin(), suspects_.lower_bound(first));
+  refused_.erase(refused_.begin(), refused_.lower_bound(first));
+  set_aside_.erase(set_aside_.begin(), set_aside_.lower_bound(first));
+  on_progress_();
+  const std::lock_guard lock(mutex_);
+  progressed_.notify_all();
+}
+
+}  // namespace millrace::kafka

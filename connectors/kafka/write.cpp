@@ -1,0 +1,194 @@
+#include <millrace/connectors/kafka/sender.hpp>
+#include <millrace/connectors/kafka/write.hpp>
+#include <millrace/connectors/text/record_inbox.hpp>
+
+namespace millrace {
+namespace {
+
+using kafka::Sender;
+
+/// Blocks beyond this wait on disk.
+constexpr size_t kBytesInMemory = size_t{8} << 20;
+/// This much output does not wait for the checkpoint's interval.
+constexpr size_t kBytesPerCheckpoint = size_t{32} << 20;
+/// With this much for the sender to do, the job waits for it. At least once, it does so before blocks go to disk.
+constexpr kafka::Spool::Load kMostReleased{.blocks = 1024, .bytes = size_t{64} << 20};
+constexpr size_t kMostBytesAtLeastOnce = kBytesInMemory / 2;
+/// With this many blocks on their way, small ones are no longer worth making.
+constexpr size_t kCrowd = 64;
+
+/// Lanes pack their elements into messages, and the driver cuts those into the spool's blocks. Exactly once, a block
+/// is released when a checkpoint that holds it is durable, or without checkpoints when the job ends. At least once, it
+/// is released when it is cut. Either way every checkpoint saves the spool, and nothing else.
+class WriteStage final : public Stage {
+ public:
+  WriteStage(const StageContext& context, KafkaWriteOptions options, MessageMapping mapping)
+      : context_(context),
+        options_(std::move(options)),
+        mapping_(std::move(mapping)),
+        lanes_(context.lanes()),
+        inbox_({}, {}, context.lanes()) {}
+
+  std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t /*input*/) override {
+    PerLane& lane = lanes_[context.lane().index];
+    lane.format.append = [&, this](const Batch& batch, size_t begin, size_t end, Encoder& out) {
+      for (size_t row = begin; row < end; ++row) pack(batch, row, lane, context, out);
+    };
+    return inbox_.make_inlet(context, lane.format);
+  }
+
+  void start() override {
+    rules_ = kafka::TopicRules::ask(options_.connection, options_.topic, context_);
+    for (PerLane& lane : lanes_) lane.fill = mapping_.make_filler();
+    sender_.emplace(context_, options_.connection, options_.topic, mode(), rules_, spool_,
+                    [this, wake = context_.loop().make_waker([] {})] {
+                      if (awaits_progress_.exchange(false)) wake();
+                    });
+  }
+
+  void run(Step& step) override {
+    inbox_.take([&](const RecordInbox::Run& run) { append(run.bytes); });
+    // Raised before the spool is looked at, so that no progress goes unseen.
+    awaits_progress_ = true;
+    const bool is_last = step.watermark() == Timestamp::max();
+    if (!options_.is_exactly_once && (is_last || spool_.released().blocks < kCrowd)) cut_block();
+    if (mode() == Sender::Mode::exactly_once && spool_.held().bytes >= kBytesPerCheckpoint)
+      context_.on_lane(0).request_checkpoint();
+
+    const kafka::Spool::Load load = spool_.released();
+    is_full_ = load.blocks >= kMostReleased.blocks ||
+               load.bytes >= (options_.is_exactly_once ? kMostReleased.bytes : kMostBytesAtLeastOnce);
+    if (!is_full_ && (options_.is_exactly_once || open_.size() == 0)) awaits_progress_ = false;
+  }
+
+  Agenda agenda() const override { return {.full = is_full_}; }
+
+  void save(Step& step, SavedState& state) override {
+    cut_block();
+    spool_.save(state);
+    if (state.segments.empty()) return;
+    state.after_durable = [this, end = spool_.end(), is_last = step.is_last_checkpoint()] {
+      release(end);
+      if (is_last) sender_->await_sent();
+    };
+  }
+
+  void restore(Step& /*step*/, const SavedState& state) override { spool_.restore(state); }
+  /// What is saved is bytes, so formats and the guarantee may change.
+  StateSignature signature() const override { return {{"settings", "write to the topic " + options_.topic}}; }
+
+  void prepare() override {
+    if (context_.is_checkpointed()) return;
+    cut_block();
+    release(spool_.end());
+    sender_->await_sent();
+  }
+
+  void commit() override {
+    sender_->allow_commit();
+    if (!sender_->await_sent()) throw KafkaError("the job was cancelled before Kafka had confirmed its output");
+  }
+
+  void abort() noexcept override { sender_.reset(); }
+
+ private:
+  struct alignas(64) PerLane {
+    RecordFormat format;
+    FillMessage fill;
+    MessageDraft draft;
+  };
+
+  Sender::Mode mode() const {
+    if (!options_.is_exactly_once) return Sender::Mode::at_least_once;
+    return context_.is_checkpointed() ? Sender::Mode::exactly_once : Sender::Mode::all_or_nothing;
+  }
+
+  void pack(const Batch& batch, size_t row, PerLane& lane, NodeContext& context, Encoder& out) const {
+    const size_t begin = out.size();
+    try {
+      lane.draft.clear();
+      lane.fill(batch, row, lane.draft);
+      if (options_.uses_event_time) lane.draft.set_timestamp(batch.timestamps[row]);
+      lane.draft.pack(out);
+      Decoder packed(out.view().substr(begin));
+      if (const auto objection = rules_.objection(kafka::Outgoing::unpack(packed))) throw BadRecord(*objection);
+    } catch (...) {
+      out.truncate(begin);
+      context.recover(batch, row);
+    }
+  }
+
+  /// The bytes may begin and end inside a message.
+  void append(std::string_view bytes) {
+    while (!bytes.empty()) {
+      const std::string_view piece = bytes.substr(0, kafka::kBlockSize / 16);
+      bytes.remove_prefix(piece.size());
+      open_.raw(piece);
+      while (const size_t size = kafka::Outgoing::size_of_first(open_.view().substr(whole_bytes_))) {
+        whole_bytes_ += size;
+        if (whole_bytes_ >= kafka::kBlockSize) cut_block();
+      }
+    }
+  }
+
+  /// Makes a block of the whole messages that are in none.
+  void cut_block() {
+    if (whole_bytes_ == 0) return;
+    Encoder block = std::exchange(open_, {});
+    open_.raw(block.view().substr(whole_bytes_));
+    block.truncate(std::exchange(whole_bytes_, 0));
+    auto messages = std::make_shared<const Segment>(std::move(block));
+    if (spool_.released().bytes + spool_.held().bytes > kBytesInMemory) context_.segments().write_out(*messages);
+    spool_.add(std::move(messages));
+    if (!options_.is_exactly_once) release(spool_.end());
+  }
+
+  void release(uint64_t end) {
+    spool_.release(end);
+    sender_->notice_release();
+  }
+
+  const StageContext context_;
+  const KafkaWriteOptions options_;
+  const MessageMapping mapping_;
+  kafka::TopicRules rules_;
+  std::vector<PerLane> lanes_;
+  RecordInbox inbox_;
+  Encoder open_;
+  size_t whole_bytes_ = 0;
+  kafka::Spool spool_;
+  bool is_full_ = false;
+  std::atomic<bool> awaits_progress_ = false;
+  std::optional<Sender> sender_;
+};
+
+}  // namespace
+
+void write_messages(const AnyCollection& input, const KafkaWriteOptions& options, MessageMapping mapping) {
+  GraphBuilder& builder = input.builder();
+  if (options.topic.empty()) builder.refuse("the topic's name is empty");
+  if (!options.is_exactly_once && options.connection.properties().contains("transactional.id"))
+    builder.refuse("an at-least-once write has no transactions, so it takes no transactional.id");
+  std::string payload = fmt::format("sink kafka topic={} exactly_once={} event_time={} {}", options.topic,
+                                    options.is_exactly_once, options.uses_event_time, mapping.description);
+  const auto make_stage = [options, mapping = std::move(mapping)](const StageContext& context) {
+    return std::make_unique<WriteStage>(context, options, mapping);
+  };
+  builder.define(
+      {.payload = std::move(payload),
+       .inputs = {input.id()},
+       .implementation = {.make_stage = make_stage, .windows = WindowUse::ignores, .is_durable_sink = true}});
+}
+
+void detail::write_parts(const AnyCollection& input, const KafkaWriteOptions& options, const AnyMessageFormat& key,
+                         const AnyMessageFormat& value, FillParts fill) {
+  const auto make_filler = [=, topic = options.topic]() -> FillMessage {
+    return [fill, encode_key = key.make_encoder ? key.make_encoder({topic, true}) : EncodeMessage(),
+            encode_value = value.make_encoder({topic, false})](const Batch& batch, size_t row, MessageDraft& message) {
+      fill(batch, row, encode_key, encode_value, message);
+    };
+  };
+  write_messages(input, options, {fmt::format("key={} value={}", key.description, value.description), make_filler});
+}
+
+}  // namespace millrace
