@@ -167,12 +167,20 @@ SegmentPtr EntryWriter::finish() {
 EntryReader::EntryReader(std::span<const SegmentPtr> chain, HashRange hashes)
     : chain_(chain), newest_(chain.back()->read()), header_(parts_of(*newest_).header), hashes_(hashes) {}
 
+EntryReader EntryReader::unfiltered() const {
+  EntryReader all = *this;
+  all.hashes_ = {};
+  return all;
+}
+
+bool EntryReader::wants(uint32_t hash) const {
+  has_skipped_ |= !hashes_.contains(hash);
+  return hashes_.contains(hash);
+}
+
 void EntryReader::for_each(FunctionRef<void(std::string_view, const Key&, uint32_t, Decoder&)> visit) const {
   const auto put = [&](std::string_view scope, const Key& key, uint32_t hash, std::string_view bytes) {
-    if (!hashes_.contains(hash)) {
-      has_skipped_ = true;
-      return;
-    }
+    if (!wants(hash)) return;
     Decoder value(bytes);
     visit(scope, key, hash, value);
     if (value.remaining() != 0) Decoder::fail("saved state is longer than what reads it expects");

@@ -73,7 +73,10 @@ class EntryReader {
   Decoder header() const { return Decoder(header_); }
   /// Gives each once, in no particular order. The scope and key last for the call, which must read all of the value.
   void for_each(FunctionRef<void(std::string_view scope, const Key& key, uint32_t hash, Decoder& value)> visit) const;
-  /// Whether for_each() has met an entry of another hash.
+  /// For a group whose entries each hold many keys: it reads every entry, and asks wants() about each of those keys.
+  EntryReader unfiltered() const;
+  bool wants(uint32_t hash) const;
+  /// Whether for_each() or wants() has met another hash.
   bool has_skipped() const { return has_skipped_; }
 
  private:

@@ -38,6 +38,8 @@ class KeyIndex {
     }
     return std::nullopt;
   }
+  /// Starts to fetch what find() looks at first.
+  void prefetch(uint32_t hash) const { __builtin_prefetch(slots_.data() + (hash & mask_)); }
   /// A later key gets the same id. It may move the bytes of other long keys.
   void erase(uint32_t id);
   /// Makes room for this many keys.
