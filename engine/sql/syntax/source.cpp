@@ -1,0 +1,122 @@
+#include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/sql/session.hpp>
+#include <millrace/engine/sql/syntax/lexer.hpp>
+#include <millrace/engine/sql/syntax/source.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace millrace::sql::syntax {
+
+namespace {
+
+/// Stands for each byte of a secret. UTF-8 never has it.
+constexpr char kHidden = '\xFF';
+constexpr size_t kNone = std::string::npos;
+
+void hide(std::string& text, Span span) {
+  for (size_t i = span.begin; i < span.end; ++i) {
+    if (text[i] != '\n') text[i] = kHidden;
+  }
+}
+
+/// In `user:password@host` and `?password=...`, between `span`'s ends.
+void hide_passwords(std::string& text, Span span) {
+  const std::string piece = upper_case(std::string_view(text).substr(span.begin, span.end - span.begin));
+  const size_t scheme = piece.find("://");
+  const size_t colon = piece.find(':', scheme == kNone ? 0 : scheme + 1);
+  const size_t host = piece.rfind('@');
+  if (host != kNone && colon < host) hide(text, {span.begin + colon + 1, span.begin + host});
+  for (const std::string_view key : {"PASSWORD=", "SECRET=", "TOKEN="}) {
+    if (const size_t at = piece.find(key); at != kNone) hide(text, {span.begin + at + key.size(), span.end});
+  }
+}
+
+/// The text may be malformed in any way, so all from where a table's properties seem to start is hidden, up to the end
+/// of the statement.
+std::string without_secrets(std::string_view text) {
+  std::string shown(text);
+  Lexer lexer(text);
+  bool defines_table = false;
+  int depth = 0;
+  size_t properties = kNone;
+  for (Token token = lexer.next();; token = lexer.next()) {
+    if (token.kind == Token::Kind::end || token.is(";")) {
+      if (properties != kNone) hide(shown, {properties, token.span.begin});
+      if (token.kind == Token::Kind::end) return shown;
+      defines_table = false;
+      depth = 0;
+      properties = kNone;
+    } else if (properties == kNone) {
+      const std::string_view written = text.substr(token.span.begin, token.span.end - token.span.begin);
+      depth += static_cast<int>(token.is("(")) - static_cast<int>(token.is(")"));
+      defines_table = (defines_table || token.is("CREATE") || token.is("LOCATION")) && !token.is("VIEW");
+      const bool is_clause = defines_table && depth <= 0;
+      if (token.is("TBLPROPERTIES") || (is_clause && token.is("WITH"))) properties = token.span.end + 1;
+      if (is_clause && written.substr(0, 2).find('{') != kNone) properties = token.span.begin;
+      if (token.kind != Token::Kind::word) hide_passwords(shown, token.span);
+    }
+  }
+}
+
+bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80; }
+size_t count_characters(std::string_view text) { return std::count_if(text.begin(), text.end(), starts_character); }
+
+/// Moves `at` back to the start of a character.
+size_t align(std::string_view text, size_t at) {
+  while (at > 0 && at < text.size() && !starts_character(text[at])) --at;
+  return std::min(at, text.size());
+}
+
+std::string display(std::string_view text) {
+  std::string out;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != kHidden) {
+      out += text[i] == '\t' ? ' ' : text[i];
+    } else if (i == 0 || text[i - 1] != kHidden) {
+      out += "***";
+    }
+  }
+  return printable(out);
+}
+
+/// A connector's message may repeat a location.
+std::string without_passwords(std::string cause) {
+  for (size_t at = cause.find("://"); at != kNone;) {
+    const size_t end = std::min(cause.find(' ', at), cause.size());
+    hide_passwords(cause, {at, end});
+    at = cause.find("://", end);
+  }
+  return display(cause);
+}
+
+}  // namespace
+
+Source::Source(std::string text, std::string origin) : text_(std::move(text)), origin_(std::move(origin)) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text_.starts_with(kByteOrderMark)) text_.erase(0, kByteOrderMark.size());
+}
+
+std::string Source::quote(Span span) const {
+  constexpr size_t kLongest = 60;
+  const std::string shown = without_secrets(text_).substr(span.begin, span.end - span.begin);
+  return display(shown.substr(0, align(shown, kLongest))) + (shown.size() > kLongest ? "..." : "");
+}
+
+void Source::fail(size_t at, std::string_view cause) const {
+  constexpr size_t kReach = 100;
+  const std::string shown = without_secrets(text_);
+  const std::string_view before = text().substr(0, at);
+  const size_t begin = before.rfind('\n') + 1;
+  const size_t end = std::min(shown.find_first_of("\r\n", at), shown.size());
+  const size_t from = at - begin > kReach ? align(shown, at - kReach) : begin;
+  const size_t to = end - at > kReach ? std::max(at, align(shown, at + kReach)) : end;
+  const std::string_view lead = from > begin ? "..." : "";
+  const size_t indent = lead.size() + count_characters(display(shown.substr(from, at - from)));
+  throw SqlError(fmt::format("{}:{}:{}: {}\n{}{}{}\n{}^", origin_, std::count(before.begin(), before.end(), '\n') + 1,
+                             count_characters(before.substr(begin)) + 1, without_passwords(std::string(cause)), lead,
+                             display(shown.substr(from, to - from)), to < end ? "..." : "", std::string(indent, ' ')));
+}
+
+}  // namespace millrace::sql::syntax

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace::sql::syntax {
+
+/// Bytes of a source's text.
+struct Span {
+  size_t begin = 0;
+  size_t end = 0;
+};
+
+/// SQL text, and the errors that point into it. They show neither a table's properties nor the password in an address.
+class Source {
+ public:
+  Source(std::string text, std::string origin);
+
+  const std::string& origin() const { return origin_; }
+  std::string_view text() const { return text_; }
+  std::string_view text(Span span) const { return text().substr(span.begin, span.end - span.begin); }
+  /// The start of that text, fit for a message.
+  std::string quote(Span span) const;
+  /// Throws SqlError.
+  [[noreturn]] void fail(size_t at, std::string_view cause) const;
+
+ private:
+  std::string text_;
+  std::string origin_;
+};
+
+}  // namespace millrace::sql::syntax
