@@ -1,6 +1,8 @@
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/schema/calendar_names.hpp>
 #include <millrace/engine/schema/scalar_text.hpp>
 #include <millrace/engine/schema/time_text.hpp>
+#include <millrace/engine/schema/try_parse.hpp>
 
 #include <cctz/time_zone.h>
 
@@ -19,17 +21,12 @@ constexpr int64_t kFirstCommonDay = -719'528;
 constexpr int64_t kLastCommonDay = 2'932'896;
 constexpr cctz::civil_day kEpoch(1970, 1, 1);
 
-constexpr std::array<std::string_view, 12> kMonths{"january",   "february", "march",    "april",
-                                                   "may",       "june",     "july",     "august",
-                                                   "september", "october",  "november", "december"};
-constexpr std::array<std::string_view, 7> kWeekdays{"monday", "tuesday",  "wednesday", "thursday",
-                                                    "friday", "saturday", "sunday"};
-
 struct Digits {
   int64_t value = 0;
   int count = 0;
 };
 
+/// After a failure it stands at the end of the text, and what is read from it means nothing.
 class Scanner {
  public:
   explicit Scanner(std::string_view text) : text_(text), at_(text.begin()) {}
@@ -75,24 +72,30 @@ class Scanner {
     return 0;
   }
 
-  [[noreturn]] void fail(std::string_view complaint = "is not a date or time such as 2024-01-31T13:05:09Z") const {
-    refuse_text(text_, complaint);
+  void fail(const char* complaint = "is not a date or time such as 2024-01-31T13:05:09Z") {
+    if (!failed()) complaint_ = complaint;
+    at_ = text_.end();
+  }
+  bool failed() const { return complaint_ != nullptr; }
+  void throw_if_failed() const {
+    if (failed()) refuse_text(text_, complaint_);
   }
 
  private:
   std::string_view text_;
   std::string_view::const_iterator at_;
+  const char* complaint_ = nullptr;
 };
 
-int64_t days_of(const Scanner& in, int64_t year, int64_t month, int64_t day) {
-  if (month < 1 || month > 12 || day < 1 || day > 31) in.fail("is not a day of the calendar");
+int64_t days_of(Scanner& in, int64_t year, int64_t month, int64_t day) {
   if (year >= 0 && year <= 9999) {
     const auto date = chrono::year(static_cast<int>(year)) / static_cast<int>(month) / static_cast<int>(day);
     if (date.ok()) return chrono::sys_days(date).time_since_epoch().count();
-  } else if (const cctz::civil_day date(year, month, day); date.day() == day) {
+  } else if (const cctz::civil_day date(year, month, day); date.day() == day && date.month() == month) {
     return date - kEpoch;
   }
   in.fail("is not a day of the calendar");
+  return 0;
 }
 
 void skip_date_mark(Scanner& in) {
@@ -117,7 +120,7 @@ int64_t scan_last_year(Scanner& in) {
 
 int64_t scan_year_first(Scanner& in, int64_t year) {
   skip_date_mark(in);
-  const int64_t month = in.at_digit() ? in.number(1, 2, 99) : in.take_name(kMonths);
+  const int64_t month = in.at_digit() ? in.number(1, 2, 99) : in.take_name(kMonthNames);
   if (in.at_digit()) in.fail();
   skip_date_mark(in);
   return days_of(in, year, month, in.number(1, 2, 99));
@@ -134,7 +137,7 @@ int64_t scan_year_last(Scanner& in, int64_t first, DateOrder order) {
   // No country that writes dates with dots puts the month first.
   if (order == DateOrder::unknown && in.peek() == '.') order = DateOrder::day_first;
   skip_date_mark(in);
-  if (const int month = in.take_name(kMonths)) return days_of(in, scan_last_year(in), month, first);
+  if (const int month = in.take_name(kMonthNames)) return days_of(in, scan_last_year(in), month, first);
   const int64_t second = in.number(1, 2, 99);
   const int64_t year = scan_last_year(in);
   if (order == DateOrder::unknown) order = order_proved_by(first, second);
@@ -146,8 +149,8 @@ int64_t scan_year_last(Scanner& in, int64_t first, DateOrder order) {
 
 int64_t scan_date(Scanner& in, DateOrder order) {
   if (in.at_letter()) {
-    if (in.take_name(kWeekdays) != 0) skip_date_mark(in);
-    if (const int month = in.take_name(kMonths)) {
+    if (in.take_name(kWeekdayNames) != 0) skip_date_mark(in);
+    if (const int month = in.take_name(kMonthNames)) {
       skip_date_mark(in);
       const int64_t day = in.number(1, 2, 99);
       if (in.at_digit()) in.fail();
@@ -214,10 +217,14 @@ struct LocalTime {
   int64_t days = 0;
   int64_t nanos = 0;
   std::optional<int64_t> offset;
+
+  Moment moment(const std::optional<LocalZone>& zone) const {
+    const int64_t local = days * kSecondsPerDay + nanos / Moment::kNanosPerSecond;
+    return {zone && !offset ? zone->utc_seconds(local) : local - offset.value_or(0), nanos % Moment::kNanosPerSecond};
+  }
 };
 
-LocalTime scan_all(std::string_view text, DateOrder order) {
-  Scanner in(text);
+LocalTime scan_all(Scanner& in, DateOrder order) {
   LocalTime time{.days = scan_date(in, order)};
   if (in.done()) return time;
   if (!in.take('T') && !in.take('t') && !in.take(':')) {
@@ -227,6 +234,13 @@ LocalTime scan_all(std::string_view text, DateOrder order) {
   time.nanos = scan_time(in);
   time.offset = scan_offset(in);
   if (!in.done()) in.fail();
+  return time;
+}
+
+LocalTime parse_all(std::string_view text, DateOrder order) {
+  Scanner in(text);
+  const LocalTime time = scan_all(in, order);
+  in.throw_if_failed();
   return time;
 }
 
@@ -264,10 +278,13 @@ int64_t LocalZone::utc_seconds(int64_t local) const {
 }
 
 Moment parse_moment(std::string_view text, DateOrder order, const std::optional<LocalZone>& zone) {
-  const LocalTime time = scan_all(text, order);
-  const int64_t local = time.days * kSecondsPerDay + time.nanos / Moment::kNanosPerSecond;
-  return {zone && !time.offset ? zone->utc_seconds(local) : local - time.offset.value_or(0),
-          time.nanos % Moment::kNanosPerSecond};
+  return parse_all(text, order).moment(zone);
+}
+
+std::optional<Moment> try_parse_moment(std::string_view text) {
+  Scanner in(text);
+  const LocalTime time = scan_all(in, DateOrder::unknown);
+  return in.failed() ? std::nullopt : std::optional(time.moment(std::nullopt));
 }
 
 Timestamp parse_timestamp(std::string_view text, DateOrder order) {
@@ -279,7 +296,7 @@ Timestamp parse_timestamp(std::string_view text, DateOrder order) {
 }
 
 int64_t parse_date(std::string_view text, DateOrder order) {
-  const LocalTime time = scan_all(text, order);
+  const LocalTime time = parse_all(text, order);
   if (time.nanos != 0) refuse_text(text, "has a time of day, which a date would lose");
   return time.days;
 }
@@ -288,7 +305,14 @@ int64_t parse_time_of_day(std::string_view text) {
   Scanner in(text);
   const int64_t nanos = scan_time(in);
   if (!in.done()) in.fail("is not a time of day such as 13:05:09");
+  in.throw_if_failed();
   return nanos;
+}
+
+std::optional<int64_t> try_parse_time_of_day(std::string_view text) {
+  Scanner in(text);
+  const int64_t nanos = scan_time(in);
+  return in.failed() || !in.done() ? std::nullopt : std::optional(nanos);
 }
 
 DateOrder evident_date_order(std::string_view text) {
