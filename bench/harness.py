@@ -92,16 +92,18 @@ def measure(contender: Contender, folder: Path) -> Cost:
     return Cost(wall, cpu, usage.ru_maxrss / 1024)
 
 
-def digest_of_lines(folder: Path) -> int:
-    """The same for the same lines, in any order and spread over any files."""
+def digest_of_lines(folder: Path, *, in_order: bool = False) -> int:
+    """The same for the same lines: in any order and spread over any files, unless `in_order`."""
     digest = 0
     for path in filter(Path.is_file, folder.iterdir()):
         with path.open("rb") as file:
-            digest += sum(map(hash, file))
+            digest += sum(map(hash, enumerate(file) if in_order else file))
     return digest
 
 
-def compare(contenders: Sequence[Contender], runs: int, *, same_result: bool = True) -> dict[str, Cost]:
+def compare(
+    contenders: Sequence[Contender], runs: int, *, same_result: bool = True, in_order: bool = False
+) -> dict[str, Cost]:
     """Each contender's median cost. They take turns, so that a slow spell of the machine falls on all alike."""
     costs: dict[str, list[Cost]] = {contender.name: [] for contender in contenders}
     expected = None
@@ -109,7 +111,7 @@ def compare(contenders: Sequence[Contender], runs: int, *, same_result: bool = T
         for contender in contenders:
             with tempfile.TemporaryDirectory(dir=BUILD) as folder:
                 costs[contender.name].append(measure(contender, Path(folder)))
-                digest = digest_of_lines(Path(folder))
+                digest = digest_of_lines(Path(folder), in_order=in_order)
             if not digest:
                 sys.exit(f"{contender.name} wrote nothing")
             expected = expected or digest
