@@ -82,7 +82,7 @@ struct Property {
   void (*set)(TextProperties& to, Value value);
 };
 
-constexpr std::array<Property, 16> kProperties{{
+constexpr std::array<Property, 17> kProperties{{
     {"format", set_format},
     {"csvformat", set_csv_variant},
     {"regex", set_pattern<Format::regex>},
@@ -104,6 +104,7 @@ constexpr std::array<Property, 16> kProperties{{
        from_encoding(value);
        to.encoding = value;
      }},
+    {"follow", [](TextProperties& to, Value value) { to.follow = flag(value); }},
     {"deadLetterFile", [](TextProperties& to, Value value) { to.dead_letter_file = value; }},
     {"roll_interval",
      [](TextProperties& to, Value value) { to.roll_interval = Duration(parse_duration(value, Duration(1))); }},

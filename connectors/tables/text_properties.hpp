@@ -20,6 +20,7 @@ struct TextProperties {
   std::string pattern;
   std::optional<int> year;
   std::string encoding;
+  std::optional<bool> follow;
   std::string dead_letter_file;
   std::optional<Duration> roll_interval;
 

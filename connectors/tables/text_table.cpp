@@ -138,7 +138,8 @@ class TextTable final : public sql::Table {
       : definition_(definition), properties_(parse_text_properties(definition.properties)) {
     if (definition.location.empty()) throw GraphError("a text table needs a LOCATION");
     if (definition.is_target) return;
-    const Input& input = input_.emplace(definition, streams);
+    definition_.follow = properties_.follow.value_or(definition.follow);
+    const Input& input = input_.emplace(definition_, streams);
     const std::string question = fmt::format("text table at {} with {} of {}", definition.location,
                                              definition.properties, to_string(sql::Type::row(definition.columns)));
     shape_ = TextShape::decode(
