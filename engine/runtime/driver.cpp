@@ -1,6 +1,7 @@
 #include <millrace/engine/runtime/driver.hpp>
 
 #include <algorithm>
+#include <set>
 
 namespace millrace {
 
@@ -47,6 +48,7 @@ JobState Driver::run_to_the_end() {
     for (PlanNode& node : plan_.nodes()) {
       if (node.stage) node.agenda = node.stage->agenda();
     }
+    abandon_unwanted();
     apply_back_pressure();
   }
   for (size_t steps = 1;; ++steps) {
@@ -217,9 +219,27 @@ bool Driver::apply_back_pressure() {
   return std::any_of(nodes.begin(), nodes.end(), [](const auto& node) { return node.was_paused && !node.paused; });
 }
 
+bool Driver::abandon_unwanted() {
+  std::deque<PlanNode>& nodes = plan_.nodes();
+  const size_t sated = std::count_if(nodes.begin(), nodes.end(), [](const auto& node) { return node.agenda.sated; });
+  if (std::exchange(sated_, sated) == sated) return false;
+  std::set<const PlanNode*> consumed;
+  std::set<const PlanNode*> wanted;
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const bool is_wanted = wanted.contains(&*node) || !consumed.contains(&*node);
+    if (!is_wanted && node->stage) attempt(*node, [&] { node->stage->abandon(); });
+    for (const PlanInput& input : node->inputs) {
+      consumed.insert(input.producers.begin(), input.producers.end());
+      if (is_wanted && !node->agenda.sated) wanted.insert(input.producers.begin(), input.producers.end());
+    }
+  }
+  return true;
+}
+
 void Driver::await_next_step(Timestamp step_began) {
   std::deque<PlanNode>& nodes = plan_.nodes();
-  bool busy = apply_back_pressure();
+  bool busy = abandon_unwanted();
+  busy |= apply_back_pressure();
   std::vector<Duration> clock_lags;
   std::optional<SteadyTime> deadline;
   if (checkpointer_ && !draining_) deadline = checkpointer_->deadline();

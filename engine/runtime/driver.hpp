@@ -32,6 +32,8 @@ class Driver {
   Timestamp event_time_watermark(PlanNode& node);
   /// Pauses the feeders of full stages. True if that frees a stage, which is then owed a turn.
   bool apply_back_pressure();
+  /// Abandons the stages that feed only sated ones. True if there are new ones, which are then owed a turn.
+  bool abandon_unwanted();
   void await_next_step(Timestamp step_began);
   void for_each_stage(void (Stage::*action)());
   void teardown();
@@ -43,6 +45,7 @@ class Driver {
   std::unique_ptr<Checkpointer> checkpointer_;
   std::vector<SplitStatus> splits_;
   std::vector<EventTimes> observed_;
+  size_t sated_ = 0;
   bool draining_ = false;
   bool stop_requested_ = false;
   bool torn_down_ = false;

@@ -66,6 +66,12 @@ class SplitStage final : public Stage {
     for (const auto& [id, entry] : splits_) wake(id);
   }
 
+  void abandon() override {
+    is_abandoned_ = true;
+    for (auto at = splits_.begin(); at != splits_.end();) at = retire(at);
+    ready_.clear();
+  }
+
   void save(Step& /*step*/, SavedState& state) override {
     Encoder bytes;
     std::vector<std::function<void()>> syncs;
@@ -175,6 +181,7 @@ class SplitStage final : public Stage {
       std::move(lane.found.begin(), lane.found.end(), std::back_inserter(found));
       lane.found.clear();
     }
+    if (is_abandoned_) return;
     std::stable_sort(found.begin(), found.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
     for (auto& [ticket, entry] : found) {
       const SplitId id = context_.new_split_id();
@@ -356,6 +363,7 @@ class SplitStage final : public Stage {
   bool may_read_ = false;
   bool has_backlog_ = false;
   bool draining_ = false;
+  bool is_abandoned_ = false;
   std::multimap<SteadyTime, SplitId> alarms_;
 
   /// Guards the following while lanes read.

@@ -15,14 +15,15 @@ constexpr size_t kEvictionRounds = 4;
 
 SteadyTime steady_now() { return std::chrono::steady_clock::now(); }
 
-void announce(const ShardSetting& setting) {
-  if (!setting.memory.begins_to_spill()) return;
-  setting.stage.job().logger.write(LogLevel::info, {},
-                                   "spilling state to " + job_directory(setting.stage.options()) +
-                                       " to stay within a --memoryLimit of " + to_string(setting.memory.limit()));
-}
-
 }  // namespace
+
+void announce_spilling(const StageContext& stage) {
+  MemoryBudget& memory = stage.job().memory;
+  if (!memory.begins_to_spill()) return;
+  stage.job().logger.write(LogLevel::info, {},
+                           "spilling state to " + job_directory(stage.options()) +
+                               " to stay within a --memoryLimit of " + to_string(memory.limit()));
+}
 
 void ShardedGroup::refresh() {
   present = away = {};
@@ -87,7 +88,7 @@ void Spiller::add_to(Agenda& agenda, const Step& step) const {
 }
 
 void Spiller::begin_sweep(const Step& step) {
-  announce(setting_);
+  announce_spilling(setting_.stage);
   overhead_ = {};
   for (ShardedGroup& group : groups_) {
     for (const auto& shard : group.shards) {
@@ -166,7 +167,7 @@ void Spiller::make_room(Step& step) {
   if (std::none_of(loaded.begin(), loaded.end(), [](const Shard* shard) { return shard->is_away(); })) {
     next_eviction_ = ended + (kFutileFactor * (ended - began));
   } else {
-    announce(setting_);
+    announce_spilling(setting_.stage);
   }
 }
 

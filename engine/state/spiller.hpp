@@ -65,4 +65,7 @@ class Spiller {
   SteadyTime next_eviction_;
 };
 
+/// Tells the user, once in a job.
+void announce_spilling(const StageContext& stage);
+
 }  // namespace millrace
