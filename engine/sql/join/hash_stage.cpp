@@ -124,10 +124,10 @@ class HashJoinStage final : public Stage {
 
   struct LaneTools {
     LaneTools(const JoinSpec& spec, Side main, NodeContext& context)
-        : matcher(spec, context), packer(spec, main, PackedRow::kIsLast) {}
+        : matcher(spec, context), tagger(spec, main, TaggedRow::kIsLast) {}
 
     Matcher matcher;
-    RowPacker packer;
+    RowTagger tagger;
     KeyColumn keys;
     std::array<std::vector<uint32_t>, kShares> shares;
     std::vector<StoredRow*> candidates;
@@ -151,7 +151,7 @@ class HashJoinStage final : public Stage {
     if (has_overflowed_) return context.output(1).send(batch);
     LaneTools& lane = tools(context);
     lane.keys.clear();
-    read_packed_keys(batch, lane.keys);
+    read_tagged_keys(batch, lane.keys);
     for (uint32_t row = 0; row < batch.size; ++row) {
       lane.shares[RowStore::share_of(lane.keys.span().hashes[row], kShares)].push_back(row);
     }
@@ -162,7 +162,7 @@ class HashJoinStage final : public Stage {
       const std::lock_guard lock(mutexes_[share]);
       RowStore& store = stores_[share];
       const size_t before = store.bytes();
-      for (const uint32_t row : lane.shares[share]) add(store, PackedRow(batch.values<std::string>()[row]), lane);
+      for (const uint32_t row : lane.shares[share]) add(store, TaggedRow(batch.values<std::string>()[row]), lane);
       added += store.bytes() - before;
       lane.shares[share].clear();
     }
@@ -171,8 +171,8 @@ class HashJoinStage final : public Stage {
     lane.probes.clear();
   }
 
-  static void add(RowStore& store, const PackedRow& row, LaneTools& lane) {
-    if (row.has(PackedRow::kIsAlone)) {
+  static void add(RowStore& store, const TaggedRow& row, LaneTools& lane) {
+    if (row.has(TaggedRow::kIsAlone)) {
       lane.probes.push_back({.encoded = RowBody(row.body()).cells, .is_final = true});
     } else if (store.find(row.body()) == nullptr) {
       store.append(row.body(), kEndOfInput);
@@ -188,7 +188,7 @@ class HashJoinStage final : public Stage {
 
   void join(NodeContext& context, const Batch& batch) {
     LaneTools& lane = tools(context);
-    if (has_overflowed_) return lane.packer.pack(batch, context, context.output(1));
+    if (has_overflowed_) return lane.tagger.tag(batch, context, context.output(1));
     const Side main = other(built_);
     const SideSpec& side = spec_->sides[main];
     const Records records(batch, side.width);
@@ -249,13 +249,13 @@ class HashJoinStage final : public Stage {
   void pass_on(NodeContext& context) {
     Outlet& out = context.output(1);
     out.stamp(kEndOfInput, Window::global(), {});
-    Encoder packed;
+    Encoder tagged;
     for (const StoredRow* row : tools(context).removed) {
-      packed.clear();
-      PackedRow::write_head(built_ == kRight ? PackedRow::kIsRight : 0, kEndOfInput, packed);
-      packed.raw(row->body());
+      tagged.clear();
+      TaggedRow::write_head(built_ == kRight ? TaggedRow::kIsRight : 0, kEndOfInput, tagged);
+      tagged.raw(row->body());
       std::string_view& slot = out.add<std::string>();
-      slot = out.keep(packed.view());
+      slot = out.keep(tagged.view());
     }
     out.flush();
   }

@@ -5,11 +5,11 @@
 
 namespace millrace::sql {
 
-/// A join whose side input is the packed rows of the finite side `built`. Once that is complete, the records of the
+/// A join whose side input is the tagged rows of the finite side `built`. Once that is complete, the records of the
 /// main input are joined in their own chain, and give the first output.
 ///
 /// If there is a second output and the side outgrows memory, it goes there instead, followed by the main input, both as
-/// packed rows for a keyed join. Otherwise the job then fails.
+/// tagged rows for a keyed join. Otherwise the job then fails.
 std::unique_ptr<Stage> make_hash_join(const StageContext& context, JoinSpecPtr spec, Side built);
 
 }  // namespace millrace::sql

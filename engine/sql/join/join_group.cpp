@@ -52,11 +52,11 @@ class JoinGroup final : public KeyGroup {
 
   void take(const Parcel& parcel, Selection rows, const GroupTurn& turn) override {
     LaneTools& tools = shared_->tools(turn.context);
-    const std::string_view* const packed = parcel.elements.values<std::string>();
+    const std::string_view* const tagged = parcel.elements.values<std::string>();
     for (std::vector<uint32_t>& some : tools.rows) some.clear();
     for (size_t i = 0; i < rows.size; ++i) {
-      if (i + kPrefetchDistance < rows.size) __builtin_prefetch(packed[rows[i + kPrefetchDistance]].data());
-      tools.rows[PackedRow(packed[rows[i]]).side()].push_back(static_cast<uint32_t>(rows[i]));
+      if (i + kPrefetchDistance < rows.size) __builtin_prefetch(tagged[rows[i + kPrefetchDistance]].data());
+      tools.rows[TaggedRow(tagged[rows[i]]).side()].push_back(static_cast<uint32_t>(rows[i]));
     }
     // Only the order within a side matters, and a left row may count on the right side being complete.
     for (const Side side : {kRight, kLeft}) {
@@ -115,7 +115,7 @@ class JoinGroup final : public KeyGroup {
   }
 
   void take_side(Side side, const Parcel& parcel, LaneTools& tools, const GroupTurn& turn) {
-    const std::string_view* const packed = parcel.elements.values<std::string>();
+    const std::string_view* const tagged = parcel.elements.values<std::string>();
     const Selection rows = Selection::of(tools.rows[side]);
     RowStore& far = stores_[other(side)];
     tools.candidates.assign(rows.size, nullptr);
@@ -126,15 +126,15 @@ class JoinGroup final : public KeyGroup {
     const bool is_counted = counts_copies(spec_.sides[side]);
     tools.probes.clear();
     for (size_t i = 0; i < rows.size; ++i) {
-      const PackedRow row(packed[rows[i]]);
-      const bool is_alone = row.has(PackedRow::kIsAlone);
-      const bool is_final = is_alone || row.has(PackedRow::kIsLast) || row.deadline() < turn.previous_watermark;
+      const TaggedRow row(tagged[rows[i]]);
+      const bool is_alone = row.has(TaggedRow::kIsAlone);
+      const bool is_final = is_alone || row.has(TaggedRow::kIsLast) || row.deadline() < turn.previous_watermark;
       if (is_counted && !is_final && !count_copy(side, row)) continue;
       tools.probes.push_back({.encoded = RowBody(row.body()).cells,
                               .candidates = is_alone ? nullptr : tools.candidates[i],
                               .store = &far,
                               .source = static_cast<uint32_t>(rows[i]),
-                              .weight = row.has(PackedRow::kRetracts) ? -1 : 1,
+                              .weight = row.has(TaggedRow::kRetracts) ? -1 : 1,
                               .is_final = is_final});
     }
     tools.matcher.match(side, tools.probes, parcel.elements);
@@ -142,15 +142,15 @@ class JoinGroup final : public KeyGroup {
       spec_.settles() ? far.remove(*change.row) : far.touch(*change.row);
     }
     tools.matcher.changed_rows().clear();
-    keep(side, packed, tools.probes);
+    keep(side, tagged, tools.probes);
   }
 
   /// Returns whether the row changes what the other side's rows match.
-  bool count_copy(Side side, const PackedRow& row) {
+  bool count_copy(Side side, const TaggedRow& row) {
     const SideSpec& own = spec_.sides[side];
     RowStore& store = stores_[side];
     StoredRow* const known = store.find(row.body());
-    const bool retracts = row.has(PackedRow::kRetracts);
+    const bool retracts = row.has(TaggedRow::kRetracts);
     if (known == nullptr) {
       // A row that is taken back may have perished.
       if (!retracts) store.append(row.body(), row.deadline());
@@ -167,7 +167,7 @@ class JoinGroup final : public KeyGroup {
     return !own.is_distinct;
   }
 
-  void keep(Side side, const std::string_view* packed, std::span<const Probe> probes) {
+  void keep(Side side, const std::string_view* tagged, std::span<const Probe> probes) {
     RowStore& store = stores_[side];
     const bool is_counted = counts_copies(spec_.sides[side]);
     const bool is_preserved = preserves(spec_.kind, side);
@@ -175,7 +175,7 @@ class JoinGroup final : public KeyGroup {
     const bool settles = spec_.settles();
     for (const Probe& probe : probes) {
       if (probe.is_final || (settles && probe.matches > 0)) continue;
-      const PackedRow row(packed[probe.source]);
+      const TaggedRow row(tagged[probe.source]);
       StoredRow* const kept = is_counted ? store.find(row.body()) : &store.append(row.body(), row.deadline());
       if (kept != nullptr && is_preserved) kept->matches = probe.matches;
     }
@@ -237,8 +237,8 @@ class JoinGroup final : public KeyGroup {
 std::unique_ptr<Stage> make_keyed_join(const StageContext& context, JoinSpecPtr spec) {
   const auto shared = std::make_shared<Shared>(Shared{std::move(spec), context.job().memory.limit()});
   shared->lanes.resize(context.lanes());
-  // Late rows were rejected before they were packed.
-  return make_keyed_stage(context, {.read_keys = read_packed_keys,
+  // Late rows were rejected before they were tagged.
+  return make_keyed_stage(context, {.read_keys = read_tagged_keys,
                                     .make_group = [shared] { return std::make_unique<JoinGroup>(shared); },
                                     .expiry = [](const Window& /*window*/) { return Timestamp::max(); }});
 }

@@ -5,7 +5,7 @@
 
 namespace millrace::sql {
 
-/// The keyed stage of a join, whose inputs are packed rows. Each row meets those of the other side that came before it,
+/// The keyed stage of a join, whose inputs are tagged rows. Each row meets those of the other side that came before it,
 /// and is then kept until its deadline.
 std::unique_ptr<Stage> make_keyed_join(const StageContext& context, JoinSpecPtr spec);
 

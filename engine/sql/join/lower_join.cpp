@@ -2,7 +2,7 @@
 #include <millrace/engine/sql/expr/functions.hpp>
 #include <millrace/engine/sql/join/hash_stage.hpp>
 #include <millrace/engine/sql/join/join_group.hpp>
-#include <millrace/engine/sql/join/packed_row.hpp>
+#include <millrace/engine/sql/join/tagged_row.hpp>
 #include <millrace/engine/transforms/flatten.hpp>
 
 #include <algorithm>
@@ -11,16 +11,16 @@ namespace millrace::sql {
 
 namespace {
 
-class PackOperator final : public Operator {
+class TagOperator final : public Operator {
  public:
-  PackOperator(NodeContext& context, JoinSpecPtr spec, Side side)
-      : Operator(context), spec_(std::move(spec)), packer_(*spec_, side) {}
+  TagOperator(NodeContext& context, JoinSpecPtr spec, Side side)
+      : Operator(context), spec_(std::move(spec)), tagger_(*spec_, side) {}
 
  private:
-  void process(const Batch& batch) override { packer_.pack(batch, context(), context().output()); }
+  void process(const Batch& batch) override { tagger_.tag(batch, context(), context().output()); }
 
   JoinSpecPtr spec_;
-  RowPacker packer_;
+  RowTagger tagger_;
 };
 
 /// Adds to `input` the columns that the join needs computed, and takes out the rows that can give nothing.
@@ -112,33 +112,33 @@ class Lowering {
         payload_(std::move(payload)),
         results_(record_type(Flow::cells_of(spec_->columns, spec_->is_updating))) {}
 
-  AnyCollection pack(const AnyCollection& records, Side side) const {
-    return step(side == kLeft ? "PackLeft" : "PackRight", {records}, [&] {
+  AnyCollection tag(const AnyCollection& records, Side side) const {
+    return step(side == kLeft ? "TagLeft" : "TagRight", {records}, [&] {
       return records.then(element_type<std::string>(), {.make_operator = [spec = spec_, side](NodeContext& context) {
-                            return std::make_unique<PackOperator>(context, spec, side);
+                            return std::make_unique<TagOperator>(context, spec, side);
                           }});
     });
   }
 
-  AnyCollection join_by_key(const std::vector<AnyCollection>& packed) const {
-    return step("JoinByKey", packed, [&] {
-      GraphBuilder& builder = packed[0].builder();
-      const AnyCollection output(builder, builder.add_collection(results_, packed[0].id()));
-      for (const AnyCollection& input : packed) {
+  AnyCollection join_by_key(const std::vector<AnyCollection>& tagged) const {
+    return step("JoinByKey", tagged, [&] {
+      GraphBuilder& builder = tagged[0].builder();
+      const AnyCollection output(builder, builder.add_collection(results_, tagged[0].id()));
+      for (const AnyCollection& input : tagged) {
         output.node().bounded &= input.is_bounded();
         output.node().has_event_time &= input.node().has_event_time;
       }
       if (spec_->window_lateness) output.node().windowing.allowed_lateness = *spec_->window_lateness;
       const auto make = [spec = spec_](const StageContext& context) { return make_keyed_join(context, spec); };
       builder.define({.payload = payload_,
-                      .inputs = detail::ids_of(packed),
+                      .inputs = detail::ids_of(tagged),
                       .outputs = {output.id()},
                       .implementation = {.make_stage = make}});
       return output;
     });
   }
 
-  AnyCollection join_in_chain(const AnyCollection& main, const AnyCollection& packed, Side built,
+  AnyCollection join_in_chain(const AnyCollection& main, const AnyCollection& tagged, Side built,
                               bool may_overflow) const {
     GraphBuilder& builder = main.builder();
     std::vector<AnyCollection> outputs;
@@ -149,7 +149,7 @@ class Lowering {
       const auto make = [spec = spec_, built](const StageContext& stage) { return make_hash_join(stage, spec, built); };
       builder.define({.payload = payload_,
                       .inputs = {main.id()},
-                      .side_inputs = {packed.id()},
+                      .side_inputs = {tagged.id()},
                       .outputs = detail::ids_of(outputs),
                       .implementation = {.make_stage = make}});
       scope.finish({main.id()}, detail::ids_of(outputs));
@@ -199,11 +199,11 @@ AnyCollection lower_join(const Rel& rel, const Flow& left, const Flow& right, co
 
   if (!plan.built) {
     return lowering.join_by_key(
-        {lowering.pack(inputs[kLeft].records, kLeft), lowering.pack(inputs[kRight].records, kRight)});
+        {lowering.tag(inputs[kLeft].records, kLeft), lowering.tag(inputs[kRight].records, kRight)});
   }
   const Side built = *plan.built;
   const bool may_overflow = !traits.is_endless && !traits.is_windowed && !plan.nulls_match.empty();
-  return lowering.join_in_chain(inputs[other(built)].records, lowering.pack(inputs[built].records, built), built,
+  return lowering.join_in_chain(inputs[other(built)].records, lowering.tag(inputs[built].records, built), built,
                                 may_overflow);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/sql/join/packed_row.hpp>
+#include <millrace/engine/sql/join/tagged_row.hpp>
 #include <millrace/engine/state/entries.hpp>
 
 #include <deque>

@@ -1,5 +1,5 @@
 #include <millrace/engine/sql/data/record.hpp>
-#include <millrace/engine/sql/join/packed_row.hpp>
+#include <millrace/engine/sql/join/tagged_row.hpp>
 
 namespace millrace::sql {
 
@@ -17,25 +17,25 @@ Window window_of_key(std::string_view key) {
   return Window{read_time(), read_time()};
 }
 
-void read_packed_keys(const Batch& batch, KeyColumn& keys) {
+void read_tagged_keys(const Batch& batch, KeyColumn& keys) {
   const std::string_view* const rows = batch.values<std::string>();
-  keys.add(batch.size, [&](size_t row) { return Key::of(RowBody(PackedRow(rows[row]).body()).key); });
+  keys.add(batch.size, [&](size_t row) { return Key::of(RowBody(TaggedRow(rows[row]).body()).key); });
 }
 
-RowPacker::RowPacker(const JoinSpec& spec, Side side, uint8_t flags)
+RowTagger::RowTagger(const JoinSpec& spec, Side side, uint8_t flags)
     : spec_(spec),
       side_(spec.sides[side]),
       is_preserved_(preserves(spec.kind, side)),
-      flags_(flags | (side == kRight ? PackedRow::kIsRight : 0)) {}
+      flags_(flags | (side == kRight ? TaggedRow::kIsRight : 0)) {}
 
-void RowPacker::pack(const Batch& batch, NodeContext& context, Outlet& out) {
+void RowTagger::tag(const Batch& batch, NodeContext& context, Outlet& out) {
   keys_.clear();
   side_.key.add_keys(batch.values<Cell>(), batch.size, keys_);
   splitter_.split(batch.windows, Selection::all(batch.size),
-                  [&](const Window& /*window*/, Selection rows) { pack_rows(batch, rows, context, out); });
+                  [&](const Window& /*window*/, Selection rows) { tag_rows(batch, rows, context, out); });
 }
 
-void RowPacker::pack_rows(const Batch& batch, Selection rows, NodeContext& context, Outlet& out) {
+void RowTagger::tag_rows(const Batch& batch, Selection rows, NodeContext& context, Outlet& out) {
   const Records records(batch, side_.width);
   const Window window = batch.windows[rows[0]];
   const bool has_window = spec_.window_lateness.has_value();
@@ -53,7 +53,7 @@ void RowPacker::pack_rows(const Batch& batch, Selection rows, NodeContext& conte
       deadline = std::min(deadline, time_of(record[time.position]) + time.span);
     }
     const bool retracts = side_.is_updating && record[side_.width - 1].integer() < 0;
-    PackedRow::write_head(flags_ | (is_alone ? PackedRow::kIsAlone : 0) | (retracts ? PackedRow::kRetracts : 0),
+    TaggedRow::write_head(flags_ | (is_alone ? TaggedRow::kIsAlone : 0) | (retracts ? TaggedRow::kRetracts : 0),
                           deadline, bytes_);
     const std::string_view key = keys_.span().keys[row].bytes();
     bytes_.varint(key.size() + (has_window ? kWindowSize : 0));
@@ -65,18 +65,18 @@ void RowPacker::pack_rows(const Batch& batch, Selection rows, NodeContext& conte
     side_.codec.encode(record, bytes_);
     ends_.push_back(bytes_.size());
   }
-  packed_.resize(ends_.size());
+  tagged_.resize(ends_.size());
   for (size_t i = 0, start = 0; i < ends_.size(); start = ends_[i++]) {
-    packed_[i] = {bytes_.view().data() + start, ends_[i] - start};
+    tagged_[i] = {bytes_.view().data() + start, ends_[i] - start};
   }
-  out.send({.slots = packed_.data(), .size = packed_.size(), .timestamps = window.max_timestamp(), .windows = window});
+  out.send({.slots = tagged_.data(), .size = tagged_.size(), .timestamps = window.max_timestamp(), .windows = window});
 }
 
-Timestamp RowPacker::window_deadline(const Window& window) const {
+Timestamp RowTagger::window_deadline(const Window& window) const {
   return std::min(window.max_timestamp() + *spec_.window_lateness, kEndOfInput);
 }
 
-bool RowPacker::reject_if_late(const Batch& batch, size_t row, NodeContext& context) const {
+bool RowTagger::reject_if_late(const Batch& batch, size_t row, NodeContext& context) const {
   const auto reject = [&](const std::string& cause) {
     context.reject_late(batch, row, "late: " + cause + ", with the watermark at " + to_string(context.watermark()));
     return true;

@@ -28,7 +28,7 @@ struct RowBody {
 /// The window at the end of a key.
 Window window_of_key(std::string_view key);
 
-class PackedRow {
+class TaggedRow {
  public:
   enum Flag : uint8_t {
     kIsRight = 1,
@@ -40,7 +40,7 @@ class PackedRow {
   };
   static constexpr size_t kHeadSize = 1 + sizeof(int64_t);
 
-  explicit PackedRow(std::string_view bytes) : bytes_(bytes) {}
+  explicit TaggedRow(std::string_view bytes) : bytes_(bytes) {}
   /// Starts a row, whose body the caller appends.
   static void write_head(uint8_t flags, Timestamp deadline, Encoder& out) {
     char* const head = out.extend(kHeadSize);
@@ -58,8 +58,8 @@ class PackedRow {
   std::string_view bytes_;
 };
 
-/// A KeyReader for packed rows.
-void read_packed_keys(const Batch& batch, KeyColumn& keys);
+/// A KeyReader for tagged rows.
+void read_tagged_keys(const Batch& batch, KeyColumn& keys);
 
 /// Whether none of the side's required cells is NULL.
 inline bool can_match(const SideSpec& side, const Cell* record) {
@@ -68,16 +68,16 @@ inline bool can_match(const SideSpec& side, const Cell* record) {
   return can;
 }
 
-/// Packs one side's records on one lane. It rejects those that are late, and leaves out those that can give nothing.
-class RowPacker {
+/// Tags one side's records on one lane. It rejects those that are late, and leaves out those that can give nothing.
+class RowTagger {
  public:
   /// Every row gets `flags`.
-  RowPacker(const JoinSpec& spec, Side side, uint8_t flags = 0);
+  RowTagger(const JoinSpec& spec, Side side, uint8_t flags = 0);
 
-  void pack(const Batch& batch, NodeContext& context, Outlet& out);
+  void tag(const Batch& batch, NodeContext& context, Outlet& out);
 
  private:
-  void pack_rows(const Batch& batch, Selection rows, NodeContext& context, Outlet& out);
+  void tag_rows(const Batch& batch, Selection rows, NodeContext& context, Outlet& out);
   bool reject_if_late(const Batch& batch, size_t row, NodeContext& context) const;
   Timestamp window_deadline(const Window& window) const;
 
@@ -89,7 +89,7 @@ class RowPacker {
   WindowSplitter splitter_;
   Encoder bytes_;
   std::vector<size_t> ends_;
-  std::vector<std::string_view> packed_;
+  std::vector<std::string_view> tagged_;
 };
 
 }  // namespace millrace::sql
