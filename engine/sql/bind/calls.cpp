@@ -78,9 +78,13 @@ ExprPtr Binder::aggregate(const syntax::Term& term, Scope& scope) {
                                  scope.clause == "WHERE" ? "; use HAVING" : ""));
   }
   Scope inside{"an aggregate", scope.names, scope.outer, &scope.groups->before};
-  AggregateCall bound = aggregate_of(term, expressions(term.args, inside), inside);
-  refuse_outer_aggregate(bound, scope);
+  Exprs args = expressions(term.args, inside);
   const SortValues order = term.modifiers == nullptr ? SortValues() : sort_values(term.modifiers->order, inside);
+  if (term.text == "PERCENTILE_CONT" && args.size() == 1 && order.size() == 1) {
+    args = {order[0].value, order[0].is_descending ? call("-", {bigint_constant(1), args[0]}) : args[0]};
+  }
+  AggregateCall bound = aggregate_of(term, std::move(args), inside);
+  refuse_outer_aggregate(bound, scope);
   return scope.groups->grouping.add_call(std::move(bound), order);
 }
 

@@ -14,7 +14,7 @@ constexpr size_t kMaxRepeatedTerms = 500'000;
 constexpr size_t kMaxQueryDepth = 200;
 constexpr size_t kMaxPlanDepth = 400;
 constexpr size_t kMaxOperations = 10'000;
-constexpr size_t kMaxWidth = 10'000;
+constexpr size_t kMaxWidth = 20'000;
 constexpr size_t kMaxColumns = 1'000'000;
 constexpr size_t kMaxTypeDepth = 200;
 
