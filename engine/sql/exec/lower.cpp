@@ -45,7 +45,8 @@ AnyCollection create(const PBegin& begin, const Values& values) {
       }
     }
   }
-  return detail::define_read(begin | Impulse(), held->type, detail::source_of(held));
+  const AnyCollection impulse = begin | Impulse();
+  return step("Read", {impulse}, [&] { return detail::define_read(impulse, held->type, detail::source_of(held)); });
 }
 
 class Lowering {
