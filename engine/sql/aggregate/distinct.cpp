@@ -56,6 +56,8 @@ class Distinct final : public Aggregator {
         keys_.unpack(other.index_.key(entry), pair, arena_);
         pair[0] = Cell::of_integer(ids[i]);
       }
+      // The next merge may read this one's result.
+      if (&other == this) count_pairs();
     }
     count_pairs();
   }
