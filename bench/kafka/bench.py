@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -100,7 +101,8 @@ def read(bench: Bench) -> None:
             for queue in ("long", "short")
         ]
         costs = harness.compare([Contender("Millrace", bench.job("read", topic)), *loops], bench.arguments.runs)
-    harness.print_costs(f"Reading {bench.arguments.events:,} messages", costs)
+    floor = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    harness.print_costs(f"Reading {bench.arguments.events:,} messages; a peak below {floor} MiB does not show", costs)
     best = min(costs[loop.name].wall for loop in loops)
     bench.targets.at_least("Reading, beside the faster loop", 100 * best / costs["Millrace"].wall, 90, "%")
 
@@ -115,6 +117,7 @@ def aggregate_once(bench: Bench, name: str, command_for: Callable[[str, str], Co
                 "enable.auto.commit": False,
                 "queued.min.messages": 10**6,
                 "fetch.wait.max.ms": 50,
+                "log_level": 0,
             }
         )
         consumer.assign([TopicPartition(totals, partition, 0) for partition in range(PARTITIONS)])

@@ -5,6 +5,7 @@ import java.util.Map;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.functions.AggregateFunction;
 import org.apache.flink.api.common.serialization.AbstractDeserializationSchema;
+import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.base.DeliveryGuarantee;
@@ -18,7 +19,6 @@ import org.apache.flink.streaming.api.functions.windowing.ProcessWindowFunction;
 import org.apache.flink.streaming.api.windowing.assigners.TumblingEventTimeWindows;
 import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
 import org.apache.flink.util.Collector;
-import org.apache.kafka.clients.producer.ProducerRecord;
 
 /** Aggregate SERVERS FROM TO THREADS: tuples, object reuse, an AggregateFunction, and state on the heap. */
 public class Aggregate {
@@ -64,6 +64,20 @@ public class Aggregate {
     }
   }
 
+  static class KeyOf implements SerializationSchema<Tuple2<String, byte[]>> {
+    @Override
+    public byte[] serialize(Tuple2<String, byte[]> result) {
+      return result.f0.getBytes(StandardCharsets.UTF_8);
+    }
+  }
+
+  static class ValueOf implements SerializationSchema<Tuple2<String, byte[]>> {
+    @Override
+    public byte[] serialize(Tuple2<String, byte[]> result) {
+      return result.f1;
+    }
+  }
+
   public static void main(String[] arguments) throws Exception {
     String servers = arguments[0];
     String to = arguments[2];
@@ -88,7 +102,11 @@ public class Aggregate {
         .setValueOnlyDeserializer(new Parse())
         .build();
     KafkaRecordSerializationSchema<Tuple2<String, byte[]>> records =
-        (result, context, time) -> new ProducerRecord<>(to, result.f0.getBytes(StandardCharsets.UTF_8), result.f1);
+        KafkaRecordSerializationSchema.<Tuple2<String, byte[]>>builder()
+            .setTopic(to)
+            .setKeySerializationSchema(new KeyOf())
+            .setValueSerializationSchema(new ValueOf())
+            .build();
     KafkaSink<Tuple2<String, byte[]>> sink = KafkaSink.<Tuple2<String, byte[]>>builder()
         .setBootstrapServers(servers)
         .setRecordSerializer(records)
