@@ -4,6 +4,7 @@
 #include <millrace/connectors/text/chunk_emitter.hpp>
 #include <millrace/connectors/text/file_source.hpp>
 #include <millrace/connectors/text/record_reader.hpp>
+#include <millrace/engine/base/progress.hpp>
 #include <millrace/engine/transforms/read.hpp>
 
 #include <fmt/core.h>
@@ -85,6 +86,28 @@ class FileSequence : public Split {
   bool is_draining_ = false;
 };
 
+/// Reports what is read of a file as the job's progress.
+class MeteredFile final : public InputFile {
+ public:
+  explicit MeteredFile(std::unique_ptr<InputFile> file) : file_(std::move(file)) {}
+
+  std::optional<size_t> read(std::span<char> into) override {
+    const std::optional<size_t> count = file_->read(into);
+    Progress::advance(count.value_or(0));
+    return count;
+  }
+  size_t read_at(uint64_t offset, std::span<char> into) const override {
+    const size_t count = file_->read_at(offset, into);
+    Progress::advance(count);
+    return count;
+  }
+  FileInfo info() const override { return file_->info(); }
+  int descriptor() const override { return file_->descriptor(); }
+
+ private:
+  std::unique_ptr<InputFile> file_;
+};
+
 /// Regular files, each to its end. Its position is an offset in the first of the paths that are left, the size and
 /// modification time of that file, and the counted paths.
 class StoredFiles final : public FileSequence {
@@ -127,7 +150,7 @@ class StoredFiles final : public FileSequence {
       throw IoError(
           fmt::format("cannot go on with {}: it has changed since the checkpoint; --reset starts over", path));
     }
-    begin_file(std::move(input), path, std::exchange(first_, {}).position);
+    begin_file(std::make_unique<MeteredFile>(std::move(input)), path, std::exchange(first_, {}).position);
     unopened_.pop_front();
     return true;
   }
@@ -177,7 +200,9 @@ class FileSource final : public Source {
     StoredFiles* plain = nullptr;
     for (std::string& path : match_files(files, pattern, pattern_ ? EmptyMatch::refuse : EmptyMatch::allow)) {
       if (is_named_by(plan_.options.excluded, path)) continue;
-      if (const auto info = files.info(path); info && info->kind == FileInfo::Kind::stream) {
+      const std::optional<FileInfo> info = files.info(path);
+      if (info) Progress::expect(info->size);
+      if (info && info->kind == FileInfo::Kind::stream) {
         splits.push_back(std::make_unique<Stream>(plan_, files.open(path), path));
       } else if (compression_named_by(path) != Compression::none) {
         add_stored(splits).add(std::move(path));

@@ -1,5 +1,6 @@
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/options/main.hpp>
+#include <millrace/engine/options/program.hpp>
 #include <millrace/engine/options/signal_trap.hpp>
 
 #include <cerrno>
@@ -42,28 +43,6 @@ void relay_signals(const std::stop_token& stop, const PipelineResult& job, bool 
   }
 }
 
-int run_job(const Pipeline& pipeline, Logger& logger, const WhenDone& when_done) {
-  std::optional<SignalTrap> trap(std::in_place);
-  const PipelineResult job = pipeline.run();
-  try {
-    const std::jthread relay(relay_signals, job, !pipeline.graph().is_bounded(), std::ref(logger));
-    job.wait_until_finish();
-  } catch (...) {
-    if (!SignalTrap::caught().output_closed) throw;
-  }
-  const SignalTrap::Caught caught = SignalTrap::caught();
-  trap.reset();
-  if (job.state() == JobState::done) {
-    if (when_done) when_done(job);
-    return kDone;
-  }
-  if (job.state() == JobState::stopped) {
-    logger.write(LogLevel::info, {}, "stopped at a checkpoint; the same command carries on from there");
-    if (!pipeline.graph().is_bounded()) return kDone;
-  }
-  return kSignalled + (caught.output_closed ? SIGPIPE : caught.signal);
-}
-
 int run_program(std::span<const char* const> arguments, FunctionRef<void(OptionSet&)> declare,
                 FunctionRef<void(Pipeline&)> build, const WhenDone& when_done) {
   PipelineOptions options;
@@ -79,15 +58,44 @@ int run_program(std::span<const char* const> arguments, FunctionRef<void(OptionS
   const UserScope scope(context);
   Pipeline pipeline(options);
   build(pipeline);
-  return run_job(pipeline, logger, when_done);
+  std::optional<PipelineResult> job;
+  const Ending ending = supervise([&] { return job.emplace(pipeline.run()); }, !pipeline.graph().is_bounded(), logger,
+                                  [](const PipelineResult& running) { running.wait_until_finish(); });
+  if (when_done && job->state() == JobState::done) when_done(*job);
+  return ending.code;
 }
 
 }  // namespace
 
+Ending supervise(FunctionRef<PipelineResult()> start, bool is_endless, Logger& logger,
+                 FunctionRef<void(const PipelineResult&)> wait) {
+  const SignalTrap trap;
+  const PipelineResult job = start();
+  try {
+    const std::jthread relay(relay_signals, job, is_endless, std::ref(logger));
+    wait(job);
+  } catch (...) {
+    if (!SignalTrap::caught().output_closed) throw;
+  }
+  const SignalTrap::Caught caught = SignalTrap::caught();
+  const int signal = caught.output_closed ? SIGPIPE : caught.signal;
+  if (job.state() == JobState::done) return {kDone, signal};
+  if (job.state() == JobState::stopped) {
+    logger.write(LogLevel::info, {}, "stopped at a checkpoint; the same command carries on from there");
+    if (is_endless) return {kDone, signal};
+  }
+  return {kSignalled + signal, signal};
+}
+
 int run_main(int argc, const char* const* argv, FunctionRef<void(OptionSet&)> declare,
              FunctionRef<void(Pipeline&)> build, const WhenDone& when_done) {
+  return report_errors(
+      [&] { return run_program(std::span(argv, argc).subspan(argc > 0 ? 1 : 0), declare, build, when_done); });
+}
+
+int report_errors(FunctionRef<int()> program) {
   try {
-    const int code = run_program(std::span(argv, argc).subspan(argc > 0 ? 1 : 0), declare, build, when_done);
+    const int code = program();
     if (code == kDone && std::fflush(stdout) != 0) {
       throw std::system_error(errno, std::generic_category(), "cannot write standard output");
     }

@@ -80,6 +80,13 @@ Script::Script(std::string text, std::string origin)
 
 size_t Script::size() const { return parsed_->statements.size(); }
 
+bool Script::gives_rows(size_t statement) const {
+  const syntax::Statement& written = parsed_->statements.at(statement);
+  const bool defines = written.kind == Kind::create_table || written.kind == Kind::create_view ||
+                       written.kind == Kind::drop_table || written.kind == Kind::drop_view;
+  return written.kind == Kind::insert ? written.is_explained : !defines;
+}
+
 bool Script::is_complete(std::string_view text) {
   syntax::Lexer lexer(text);
   bool ends = false;

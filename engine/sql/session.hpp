@@ -20,6 +20,8 @@ class Script {
   Script(std::string text, std::string origin);
 
   size_t size() const;
+  /// Whether a statement gives rows to the caller, as all but CREATE, DROP and INSERT do.
+  bool gives_rows(size_t statement) const;
   /// For a prompt: whether `text` ends with a semicolon that is outside quotes and comments.
   static bool is_complete(std::string_view text);
 

@@ -168,6 +168,7 @@ AnyCollection lower_top(const Rel& rel, const Flow& input, const Choice& choice,
   spec->kept = input.traits.is_updating ? kNoLimit : top.limit;
   spec->newest_first = by_arrival && top.order[0].is_descending;
   spec->ttl = ttl;
+  spec->outlives_drain = choice.strategy != Strategy::final_top;
   spec->emission = choice.strategy == Strategy::final_top    ? TopSpec::Emission::final
                    : choice.strategy == Strategy::first_rows ? TopSpec::Emission::immediate
                                                              : TopSpec::Emission::changes;
@@ -188,6 +189,7 @@ AnyCollection lower_over(const Over& over, const Flow& input, const Choice& choi
   const Flow prepared = needs_more ? calculate(input, nullptr, spec->plan.prepare) : input;
   spec->packing = packing_of(prepared, &over.partition, over.order, choice);
   spec->ttl = ttl;
+  spec->outlives_drain = choice.strategy == Strategy::updating_over;
   if (choice.strategy == Strategy::finite_over) {
     const SortSpec sort{.packing = spec->packing, .make_writer = [spec] { return make_over_writer(*spec); }};
     return apply_stage("Sort", prepared, std::move(output), sort_rows(sort), spec->packing.description());

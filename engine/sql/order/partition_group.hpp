@@ -18,6 +18,8 @@ struct PartitionSpec {
   /// Of rows with equal keys, the one that was read last comes first.
   bool newest_first = false;
   std::optional<Duration> ttl;
+  /// See KeyedLogic.
+  bool outlives_drain = false;
 };
 
 /// A key group that holds each partition's rows in order. It gathers a step's input, and changes each partition once.

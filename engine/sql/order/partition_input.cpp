@@ -135,7 +135,8 @@ AnyCollection group_partitions(const AnyCollection& input, const std::shared_ptr
   });
   const KeyedLogic logic{.read_keys = read_partitions,
                          .make_group = std::move(make_group),
-                         .expiry = [](const Window& window) { return window.max_timestamp(); }};
+                         .expiry = [](const Window& window) { return window.max_timestamp(); },
+                         .outlives_drain = spec->outlives_drain};
   return step("Partitions", {packed}, [&] {
     return packed.then(
         record_type(std::move(output)),

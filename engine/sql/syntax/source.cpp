@@ -93,6 +93,8 @@ std::string without_passwords(std::string cause) {
 
 }  // namespace
 
+bool may_hold_secrets(std::string_view text) { return without_secrets(text) != text; }
+
 Source::Source(std::string text, std::string origin) : text_(std::move(text)), origin_(std::move(origin)) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text_.starts_with(kByteOrderMark)) text_.erase(0, kByteOrderMark.size());

@@ -30,4 +30,7 @@ class Source {
   std::string origin_;
 };
 
+/// Whether it has anything that a message would hide.
+bool may_hold_secrets(std::string_view text);
+
 }  // namespace millrace::sql::syntax

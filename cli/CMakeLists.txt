@@ -1,0 +1,13 @@
+pkg_check_modules(edit QUIET IMPORTED_TARGET libedit)
+if(NOT edit_FOUND)
+  message(STATUS "The millrace program is left out: it needs libedit")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+millrace_program(millrace_cli ${sources})
+set_target_properties(millrace_cli PROPERTIES OUTPUT_NAME millrace)
+target_link_libraries(millrace_cli PRIVATE millrace::tables PkgConfig::edit PkgConfig::utf8proc PkgConfig::xxhash)
+if(MILLRACE_INSTALL)
+  install(TARGETS millrace_cli OPTIONAL)
+endif()

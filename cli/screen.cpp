@@ -1,0 +1,111 @@
+#include "screen.hpp"
+
+#include <millrace/engine/base/wording.hpp>
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+namespace millrace::cli {
+
+namespace {
+
+constexpr Screen::Size kUsualSize{24, 80};
+
+bool turns_direction(utf8proc_int32_t code) {
+  return (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+}
+
+/// Takes the first character off `text`.
+Shown take_character(std::string_view& text) {
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t size =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  const std::string_view character = text.substr(0, std::max<utf8proc_ssize_t>(size, 1));
+  text.remove_prefix(character.size());
+  if (size > 0 && !turns_direction(code))
+    return {std::string(character), static_cast<size_t>(utf8proc_charwidth(code))};
+  const std::string escape =
+      size > 0 ? fmt::format("\\u{:04x}", code) : fmt::format("\\x{:02x}", static_cast<uint8_t>(character[0]));
+  return {escape, escape.size()};
+}
+
+}  // namespace
+
+Shown show(std::string_view text, size_t most) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+  if (text.size() <= most && std::all_of(text.begin(), text.end(), is_plain)) return {std::string(text), text.size()};
+  const std::string escaped = printable(text);
+  Shown shown;
+  // As much as leaves room for the ellipsis.
+  size_t short_size = 0;
+  size_t short_width = 0;
+  for (std::string_view rest = escaped; !rest.empty();) {
+    const Shown next = take_character(rest);
+    shown.text += next.text;
+    shown.width += next.width;
+    if (shown.width > most) return {shown.text.substr(0, short_size) + "…", short_width + 1};
+    if (shown.width == most) continue;
+    short_size = shown.text.size();
+    short_width = shown.width;
+  }
+  return shown;
+}
+
+bool Screen::can_redraw(int descriptor) {
+  const char* const kind = std::getenv("TERM");
+  return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+Screen::Size Screen::size(int descriptor) {
+  winsize size{};
+  if (ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_row == 0 || size.ws_col == 0) return kUsualSize;
+  return {size.ws_row, size.ws_col};
+}
+
+std::string Screen::eraser() const {
+  return drawn_.empty() ? "" : fmt::format("\r\x1b[{}A\x1b[J", std::count(drawn_.begin(), drawn_.end(), '\n'));
+}
+
+void Screen::put(const std::string& text) const {
+  if (text.empty()) return;
+  FILE* const stream = descriptor_ == STDOUT_FILENO ? stdout : stderr;
+  std::fputs(text.c_str(), stream);
+  std::fflush(stream);
+}
+
+void Screen::draw(int descriptor, const std::vector<std::string>& lines) {
+  std::string text;
+  const size_t columns = size(descriptor).columns;
+  for (const std::string& line : lines) text += show(line, columns).text + '\n';
+  const std::lock_guard lock(mutex_);
+  if (text == drawn_) return;
+  descriptor_ = descriptor;
+  put(eraser() + text);
+  drawn_ = std::move(text);
+}
+
+void Screen::keep() {
+  const std::lock_guard lock(mutex_);
+  drawn_.clear();
+}
+
+void Screen::erase() {
+  const std::lock_guard lock(mutex_);
+  put(eraser());
+  drawn_.clear();
+}
+
+void Screen::above(FunctionRef<void()> print) {
+  const std::lock_guard lock(mutex_);
+  put(eraser());
+  print();
+  put(drawn_);
+}
+
+}  // namespace millrace::cli
