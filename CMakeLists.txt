@@ -22,7 +22,7 @@ millrace_library(engine
 set_source_files_properties(engine/state/key_kernels.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 set_source_files_properties(engine/runtime/lane_pool.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 millrace_library(connectors
-  FOLDERS connectors/filesystems connectors/formats connectors/tail connectors/text
+  FOLDERS connectors/filesystems connectors/formats connectors/nexmark connectors/tail connectors/text
   PUBLIC millrace::engine
   PRIVATE PkgConfig::utf8proc PkgConfig::isal BZip2::BZip2 PkgConfig::zstd PkgConfig::xxhash simdjson::simdjson hwy::hwy cctz::cctz)
 millrace_library(sql

@@ -1,10 +1,10 @@
 #include <millrace/connectors/filesystems/compression.hpp>
 #include <millrace/connectors/formats/csv_syntax.hpp>
-#include <millrace/connectors/formats/json_reader.hpp>
+#include <millrace/connectors/tables/properties.hpp>
 #include <millrace/connectors/tables/text_properties.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/options/quantities.hpp>
-#include <millrace/engine/sql/data/record.hpp>
+#include <millrace/engine/schema/scalar_text.hpp>
 
 #include <fmt/format.h>
 
@@ -18,21 +18,6 @@ using Value = const std::string&;
 /// In the order of Format.
 constexpr std::array<std::string_view, 8> kFormats{"csv",    "json",   "lines", "access",
                                                    "syslog", "logfmt", "nginx", "regex"};
-
-std::optional<size_t> find_name(Value value, std::span<const std::string_view> names) {
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (fold_name(names[i]) == fold_name(value)) return i;
-  }
-  return std::nullopt;
-}
-
-size_t choose(Value value, const std::vector<std::string_view>& names) {
-  if (const auto index = find_name(value, names)) return *index;
-  throw GraphError(fmt::format(R"("{}" is none of {}{})", printable(value), fmt::join(names, ", "),
-                               did_you_mean(value, std::vector<std::string>(names.begin(), names.end()))));
-}
-
-bool flag(Value value) { return choose(value, {"false", "true"}) == 1; }
 
 char character(Value value) {
   if (value == "\\t" || value == "tab") return '\t';
@@ -152,24 +137,8 @@ LogFormat TextProperties::log_format(Format kind) const {
 
 TextProperties parse_text_properties(std::string_view json) {
   TextProperties properties;
-  if (json.empty()) return properties;
-  StringArena arena;
-  const CellStorage storage(arena);
-  Cell object = Cell::null();
-  try {
-    JsonReader().read(json, sql::cell_layout(sql::Type::map(sql::TypeId::varchar, sql::TypeId::varchar)), &object);
-  } catch (const BadRecord& error) {
-    throw GraphError(std::string("TBLPROPERTIES is a JSON object: ") + error.what());
-  }
-  for (size_t i = 0; !object.is_null() && i < object.items().size(); i += 2) {
-    const std::string_view name = object.items()[i].text();
-    const Cell& value = object.items()[i + 1];
-    if (properties.set(name, value.is_null() ? "null" : std::string(value.text()))) continue;
-    const std::vector<std::string> names = TextProperties::names();
-    const std::string near = did_you_mean(name, names);
-    throw GraphError(fmt::format(R"(a text table has no property "{}"{})", printable(name),
-                                 near.empty() ? fmt::format("; it has {}", fmt::join(names, ", ")) : near));
-  }
+  read_properties(json, "text", TextProperties::names(),
+                  [&](std::string_view name, const std::string& value) { return properties.set(name, value); });
   if (!properties.pattern.empty() && properties.format < Format::nginx) {
     throw GraphError(fmt::format("the format {} takes no regex or log_format", name_of(*properties.format)));
   }
