@@ -2,13 +2,8 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include <array>
-#include <span>
-
 namespace millrace::kafka {
 namespace {
-
-constexpr size_t kMessagesAtOnce = 1000;
 
 /// Older versions leave a full queue alone for up to a second, however soon it is emptied.
 bool has_queue_backoff() { return rd_kafka_version() >= 0x02020000; }
@@ -27,8 +22,6 @@ ClientSettings fetch_settings() {
 
 }  // namespace
 
-void DestroyMessage::operator()(rd_kafka_message_t* message) const { rd_kafka_message_destroy(message); }
-
 KafkaConnection in_group(const KafkaConnection& connection, const std::string& group) {
   return connection.with_property("group.id", group);
 }
@@ -46,8 +39,8 @@ ClientSettings consumer_settings() {
 Fetcher::Fetcher(const KafkaConnection& connection, const StageContext& stage)
     : client_(in_group(connection, ""), fetch_settings(), stage),
       queue_(rd_kafka_queue_new(client_.get())),
-      full_count_(std::stod(property("queued.min.messages"))),
-      full_bytes_(1000 * std::stod(property("queued.max.messages.kbytes"))) {}
+      full_count_(std::stoul(property("queued.min.messages"))),
+      full_bytes_(1000 * std::stoul(property("queued.max.messages.kbytes"))) {}
 
 Fetcher::~Fetcher() {
   rd_kafka_queue_cb_event_enable(queue_.get(), nullptr, nullptr);
@@ -74,24 +67,32 @@ void Fetcher::stop(const KafkaPartition& partition) {
   has_discarded_ = true;
 }
 
-void Fetcher::take(std::vector<Message>& messages) {
-  std::array<rd_kafka_message_t*, kMessagesAtOnce> taken;
-  messages.reserve(messages.size() + taken.size());
-  const auto count = static_cast<size_t>(
-      std::max<ssize_t>(rd_kafka_consume_batch_queue(queue_.get(), 0, taken.data(), taken.size()), 0));
+void Fetcher::take(Haul& haul, bool whole) {
+  haul.clear();
+  // The queue is empty from the first message on, so the next fetch can overlap the copying.
+  bool has_prompted = false;
   size_t bytes = 0;
-  for (rd_kafka_message_t* const message : std::span(taken.data(), count)) {
-    bytes += message->len + message->key_len;
-    messages.emplace_back(message);
-  }
-  share_taken_ += std::max(static_cast<double>(count) / full_count_, static_cast<double>(bytes) / full_bytes_);
-  if (share_taken_ >= 0.25 || (count < taken.size() && std::exchange(has_discarded_, false))) prompt();
+  std::exception_ptr failure;
+  auto add = [&](const rd_kafka_message_t& message) noexcept {
+    try {
+      haul.add(message, whole);
+      bytes += message.len + message.key_len;
+      const bool may_have_been_full = haul.records.size() > full_count_ / 16 || bytes > full_bytes_ / 16;
+      if (may_have_been_full && !std::exchange(has_prompted, true)) prompt();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  };
+  rd_kafka_consume_callback_queue(
+      queue_.get(), 0, [](rd_kafka_message_t* message, void* call) { (*static_cast<decltype(add)*>(call))(*message); },
+      &add);
+  if (failure) std::rethrow_exception(failure);
+  if (std::exchange(has_discarded_, false)) prompt();
 }
 
 /// Makes the brokers' threads look at the queue again. Setting the credentials, to what they are, is the one call that
 /// wakes them all without a request and without discarding what has been fetched.
 void Fetcher::prompt() {
-  share_taken_ = 0;
   if (has_queue_backoff()) return;
   const Owned<rd_kafka_error_t> error(rd_kafka_sasl_set_credentials(client_.get(), property("sasl.username").c_str(),
                                                                     property("sasl.password").c_str()));

@@ -1,18 +1,11 @@
 #pragma once
 
 #include <millrace/connectors/kafka/catalog.hpp>
+#include <millrace/connectors/kafka/haul.hpp>
 
 #include <functional>
 
-struct rd_kafka_message_s;
-
 namespace millrace::kafka {
-
-struct DestroyMessage {
-  void operator()(rd_kafka_message_s* message) const;
-};
-/// A record, or an error or the end of a partition. It must be destroyed before its Fetcher.
-using Message = std::unique_ptr<rd_kafka_message_s, DestroyMessage>;
 
 /// Fetches partitions in the background, into one short queue. One thread at a time uses it.
 class Fetcher {
@@ -31,8 +24,8 @@ class Fetcher {
   /// Also discards what the queue holds of it.
   void stop(const KafkaPartition& partition);
 
-  /// Appends some hundreds of messages, or fewer if that empties the queue. Those of a partition are in order.
-  void take(std::vector<Message>& messages);
+  /// Empties the queue into `haul`, replacing what that held. See Haul::add.
+  void take(Haul& haul, bool whole);
 
  private:
   std::string property(const char* name) const;
@@ -44,10 +37,9 @@ class Fetcher {
   Owned<rd_kafka_queue_s> queue_;
   Partitions started_;
 
-  /// The sizes at which the queue is full, and what share of it has been taken since the last prompt().
-  double full_count_;
-  double full_bytes_;
-  double share_taken_ = 0;
+  /// The sizes at which the queue is full.
+  size_t full_count_;
+  size_t full_bytes_;
   bool has_discarded_ = false;
 };
 

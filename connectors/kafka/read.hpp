@@ -15,10 +15,10 @@ struct Fetched {
   std::optional<Timestamp> timestamp;
   std::optional<std::string_view> key;
   std::optional<std::string_view> value;
-  /// librdkafka's.
-  const void* message = nullptr;
+  /// Starts with them, in a form of its own.
+  std::string_view headers;
 
-  void copy_headers(std::vector<KafkaHeader>& headers) const;
+  void read_headers(std::vector<KafkaHeader>& into) const;
 };
 
 struct Decoders {
@@ -62,7 +62,7 @@ void fill_record(const Fetched& message, const Decoders& decoders, void* slot) {
   record.timestamp = message.timestamp;
   decode_part("key", message.key, decoders.key, record.key);
   decode_part("value", message.value, decoders.value, record.value);
-  message.copy_headers(record.headers);
+  message.read_headers(record.headers);
 }
 
 AnyCollection read(const PBegin& begin, const KafkaReadOptions& options, const Shape& shape);

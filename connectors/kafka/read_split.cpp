@@ -1,5 +1,6 @@
 #include <millrace/connectors/kafka/cursors.hpp>
 #include <millrace/connectors/kafka/emitter.hpp>
+#include <millrace/connectors/kafka/fetcher.hpp>
 #include <millrace/connectors/kafka/monitor.hpp>
 #include <millrace/engine/base/metrics.hpp>
 #include <millrace/engine/base/wording.hpp>
@@ -13,6 +14,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr size_t kRecordsPerRead = 1000;
 /// A partition is held back once it has given this many records while this far ahead of the slowest that has a backlog.
 /// Holding it discards what was fetched of it, so that must be rare.
 constexpr size_t kRecordsAhead = 50'000;
@@ -24,7 +26,7 @@ constexpr Duration kEvidenceLasts = std::chrono::seconds(2);
 constexpr Duration kLongStall = std::chrono::seconds(5);
 
 /// After these librdkafka has skipped records, or will never fetch any.
-bool is_fatal(rd_kafka_resp_err_t error) {
+bool is_fatal(int error) {
   switch (error) {
     case RD_KAFKA_RESP_ERR__BAD_MSG:
     case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
@@ -66,26 +68,20 @@ class TopicSplit final : public Split {
 
   ReadResult read(Turn& turn) override {
     if (!wake_) begin_fetching(turn);
-    Emitter& emitter = emitters_[turn.context().lane().index];
     while (unfinished_ > 0 || !options_.end) {
-      if (next_ == fetched_.size() && !refill()) return ReadResult::waiting;
-      const rd_kafka_message_t& first = *fetched_[next_];
-      const auto found = first.rkt == nullptr ? cursors_.all.end()
-                                              : cursors_.all.find({rd_kafka_topic_name(first.rkt), first.partition});
+      if (unaligned_records_ >= kRecordsBetweenAlignments) align();
+      if (next_run_ == haul_->runs.size() && !refill()) return ReadResult::waiting;
+      const Haul::Run& run = haul_->runs[next_run_];
+      const auto found = run.topic == nullptr ? cursors_.all.end()
+                                              : cursors_.all.find({rd_kafka_topic_name(run.topic), run.partition});
       if (found == cursors_.all.end()) {
-        note_trouble("Kafka", *fetched_[next_++]);
-        continue;
-      }
-      auto& [partition, cursor] = *found;
-      if (first.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
-        handle_event(partition, cursor, *fetched_[next_++]);
-      } else if (take_records(partition, cursor, emitter.messages())) {
-        turn.emit_as(cursor.id);
-        turn.pass();
-        Timestamp& seen = turn.context().lane().event_time;
-        seen = Timestamp::min();
-        emitter.emit(partition, turn);
-        if (seen != Timestamp::min()) cursor.event_time = seen;
+        ++next_run_;
+        note_trouble("Kafka", run);
+      } else if (run.error != 0) {
+        ++next_run_;
+        handle_event(found->first, found->second, run);
+      } else if (const Slice slice = take_slice(found->first, found->second, run); slice.begin < slice.end) {
+        emit(slice, found->second, turn);
         return ReadResult::more;
       }
     }
@@ -175,32 +171,42 @@ class TopicSplit final : public Split {
 
   /// False if nothing has come.
   bool refill() {
-    fetched_.clear();
-    next_ = 0;
-    if (unaligned_records_ >= kRecordsBetweenAlignments) align();
-    fetcher_->take(fetched_);
-    if (fetched_.empty() && held_ > 0) align();
-    return !fetched_.empty();
+    const auto unused = std::ranges::find_if(hauls_, [](const Haul& haul) { return haul.readers == 0; });
+    haul_ = unused != hauls_.end() ? &*unused : &hauls_.emplace_back();
+    next_run_ = next_record_ = 0;
+    fetcher_->take(*haul_, plan_->shape.key.has_value());
+    if (haul_->runs.empty() && held_ > 0) align();
+    return !haul_->runs.empty();
   }
 
-  /// Moves on over the records of one partition that come next. False if none of them is to be emitted.
-  bool take_records(const KafkaPartition& partition, Cursor& cursor, std::vector<Message>& records) {
-    records.clear();
-    const rd_kafka_topic_t* const topic = fetched_[next_]->rkt;
-    int64_t position = cursor.position;
-    for (; next_ < fetched_.size(); ++next_) {
-      Message& message = fetched_[next_];
-      if (message->rkt != topic || message->partition != partition.number || message->err != RD_KAFKA_RESP_ERR_NO_ERROR)
-        break;
-      if (message->offset < position) continue;
-      position = message->offset + 1;
-      if (message->offset < cursor.end) records.push_back(std::move(message));
-    }
-    advance(partition, cursor, position);
+  /// Moves on over the next records, and returns those of them that are to be emitted.
+  Slice take_slice(const KafkaPartition& partition, Cursor& cursor, const Haul::Run& run) {
+    const auto records =
+        std::span(haul_->records).subspan(next_record_, std::min(kRecordsPerRead, run.end - next_record_));
+    const auto index_of = [&](int64_t offset) {
+      return next_record_ + (std::ranges::lower_bound(records, offset, {}, &Haul::Record::offset) - records.begin());
+    };
+    // A partition that was held back is fetched again from its position, while older copies may still be here.
+    const Slice slice{&partition, haul_, index_of(cursor.position), index_of(cursor.end)};
+    advance(partition, cursor, records.back().offset + 1);
+    next_record_ += records.size();
+    if (next_record_ == run.end) ++next_run_;
     cursor.quiet_since.reset();
     cursor.read_while_ahead += records.size();
     unaligned_records_ += records.size();
-    return !records.empty();
+    return slice;
+  }
+
+  void emit(const Slice& slice, Cursor& cursor, Turn& turn) {
+    std::atomic<int>& readers = haul_->readers;
+    ++readers;
+    turn.emit_as(cursor.id);
+    turn.pass();
+    Lane& lane = turn.context().lane();
+    lane.event_time = Timestamp::min();
+    emitters_[lane.index].emit(slice, turn);
+    if (lane.event_time != Timestamp::min()) cursor.event_time = lane.event_time;
+    --readers;
   }
 
   void advance(const KafkaPartition& partition, Cursor& cursor, int64_t position) {
@@ -212,22 +218,22 @@ class TopicSplit final : public Split {
     --unfinished_;
   }
 
-  void handle_event(const KafkaPartition& partition, Cursor& cursor, const rd_kafka_message_t& event) {
+  void handle_event(const KafkaPartition& partition, Cursor& cursor, const Haul::Run& event) {
     if (cursor.is_done()) return;
     // The last offsets may be a transaction's marker or its aborted records, so only this says that they are passed.
-    if (event.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return advance(partition, cursor, event.offset);
-    if (event.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || event.err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
+    if (event.error == RD_KAFKA_RESP_ERR__PARTITION_EOF) return advance(partition, cursor, event.error_offset);
+    if (event.error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || event.error == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
       return find_place_again(partition, cursor);
     const bool is_deleted =
-        event.err == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION || event.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-    if (is_deleted && options_.end) prober_->fail("read " + to_string(partition), event.err);
+        event.error == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION || event.error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    if (is_deleted && options_.end) prober_->fail("read " + to_string(partition), event.error);
     note_trouble(to_string(partition), event);
   }
 
-  void note_trouble(const std::string& source, const rd_kafka_message_t& event) {
-    const std::string news = fmt::format("cannot read {}: {}", source, rd_kafka_message_errstr(&event));
-    if (is_fatal(event.err)) throw KafkaError(news);
-    if (std::exchange(last_trouble_, event.err) != event.err) log::warn("{}; waiting", news);
+  void note_trouble(const std::string& source, const Haul::Run& event) {
+    const std::string news = fmt::format("cannot read {}: {}", source, event.error_text);
+    if (is_fatal(event.error)) throw KafkaError(news);
+    if (std::exchange(last_trouble_, event.error) != event.error) log::warn("{}; waiting", news);
   }
 
   /// The broker does not have the cursor's offset, and librdkafka has stopped fetching.
@@ -350,7 +356,7 @@ class TopicSplit final : public Split {
   size_t unaligned_records_ = 0;
   SteadyTime surveyed_at_;
   Stall stall_;
-  rd_kafka_resp_err_t last_trouble_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  int last_trouble_ = 0;
   KafkaOffsets acknowledged_;
   const std::shared_ptr<PendingCommit> pending_ = std::make_shared<PendingCommit>();
   /// The event loop may still hold a handler of ours when we are gone.
@@ -362,8 +368,10 @@ class TopicSplit final : public Split {
   mutable std::optional<Fetcher> fetcher_;
   mutable std::optional<Monitor> monitor_;
   std::deque<Emitter> emitters_;
-  std::vector<Message> fetched_;
-  size_t next_ = 0;
+  std::deque<Haul> hauls_ = std::deque<Haul>(1);
+  Haul* haul_ = &hauls_.front();
+  size_t next_run_ = 0;
+  size_t next_record_ = 0;
 };
 
 class TopicSource final : public Source {

@@ -50,10 +50,11 @@ def frozen(process):
 class Job(subprocess.Popen):
     """Killed at the end of its `with` block."""
 
-    def __init__(self, *command, directory="job"):
+    def __init__(self, *command, directory="job", stdout=None):
         self.log_file = Path(f"{directory}.log")
         with self.log_file.open("w") as log:
-            super().__init__([*command, f"--checkpointDir={directory}"], stdin=subprocess.DEVNULL, stderr=log)
+            words = [*command, f"--checkpointDir={directory}"]
+            super().__init__(words, stdin=subprocess.DEVNULL, stdout=stdout, stderr=log)
 
     def __exit__(self, *error):
         self.kill()
