@@ -34,6 +34,9 @@ foreach(suite ${suites})
   set_tests_properties(${suite} PROPERTIES TIMEOUT 600)
 endforeach()
 
+millrace_program(test_query_runner e2e/differential/runner.cpp support/memory_files.cpp)
+target_link_libraries(test_query_runner PRIVATE test_sql_support)
+
 millrace_program(test_planted_race race/planted_race.cpp)
 add_dependencies(unit_tests test_planted_race)
 add_test(NAME lanes_run_together COMMAND test_planted_race sound)

@@ -1,0 +1,1 @@
+"""Seeded SQL queries, answered by Millrace and by DuckDB."""
