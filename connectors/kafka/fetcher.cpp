@@ -10,9 +10,9 @@ bool has_queue_backoff() { return rd_kafka_version() >= 0x02020000; }
 
 ClientSettings fetch_settings() {
   ClientSettings settings = consumer_settings();
-  // One request fetches no more bytes than the queue may hold.
-  settings.defaults.insert(settings.defaults.end(), {{"queued.min.messages", "20000"},
-                                                     {"queued.max.messages.kbytes", "2048"},
+  // One request fetches no more bytes than the queue may hold. A longer queue is no faster: it falls out of the cache.
+  settings.defaults.insert(settings.defaults.end(), {{"queued.min.messages", "2000"},
+                                                     {"queued.max.messages.kbytes", "1024"},
                                                      {"fetch.wait.max.ms", "100"},
                                                      {"fetch.error.backoff.ms", "100"},
                                                      {"check.crcs", "true"}});

@@ -9,8 +9,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr Duration kSurveyInterval(500);
 /// For each request. The end of a job may have to wait for it.
-constexpr Duration kPatience = std::chrono::seconds(2);
-/// A pattern needs the metadata of the whole cluster, so it is matched less often.
+constexpr Duration kPatience = std::chrono::seconds(1);
+/// A pattern needs the metadata of the whole cluster, so it is matched less often, and with more patience.
 constexpr Duration kNamesInterval = std::chrono::seconds(1);
 constexpr Duration kPatternInterval = std::chrono::seconds(10);
 /// A new group, or one whose coordinator has moved, may need a second try.
@@ -81,7 +81,7 @@ void Monitor::commit() {
   std::optional<KafkaOffsets> offsets = pending_->take();
   if (!offsets) return;
   try {
-    commit_offsets(prober_, *offsets, kPatience);
+    commit_offsets(prober_, *offsets, 2 * kPatience);
     failed_commits_ = 0;
   } catch (const KafkaError& error) {
     if (++failed_commits_ == kFailuresBeforeWarning)
@@ -112,9 +112,10 @@ bool Monitor::discover() {
   const Duration usual = options_.topics.pattern() ? kPatternInterval : kNamesInterval;
   if (Clock::now() - last_discovery_ < options_.discovery_interval.value_or(usual)) return false;
   last_discovery_ = Clock::now();
-  if (list_partitions(prober_, options_.topics, kPatience) == known_) return false;
+  const Duration timeout = options_.topics.pattern() ? options_.connection.timeout() : kPatience;
+  if (list_partitions(prober_, options_.topics, timeout) == known_) return false;
   // The client that fetches must know of them too, or it would wait minutes for its own next look.
-  known_ = list_partitions(fetching_, options_.topics, kPatience);
+  known_ = list_partitions(fetching_, options_.topics, timeout);
   return true;
 }
 

@@ -23,7 +23,7 @@ constexpr size_t kRecordsBetweenAlignments = 5000;
 /// How long a broker's word that a partition has no more records counts.
 constexpr Duration kEvidenceLasts = std::chrono::seconds(2);
 /// After this long, the log names a partition that keeps the watermark from moving.
-constexpr Duration kLongStall = std::chrono::seconds(5);
+constexpr Duration kLongStall = std::chrono::seconds(3);
 
 /// After these librdkafka has skipped records, or will never fetch any.
 bool is_fatal(int error) {

@@ -37,7 +37,9 @@ support::Collected<std::string> count_by_minute(const mr::PCollection<std::strin
 
 /// Options whose job logs to `log`.
 mr::PipelineOptions logging_to(const support::Collected<std::string>& log) {
-  return {.threads = 2, .log_sink = [log](const mr::LogRecord& record) { log.add(std::string(record.message)); }};
+  return {.threads = 2, .log_level = mr::LogLevel::debug, .log_sink = [log](const mr::LogRecord& record) {
+            log.add(std::string(record.message));
+          }};
 }
 
 bool mentions(const support::Collected<std::string>& log, const char* words) {
@@ -160,7 +162,34 @@ TEST_CASE("a backfill from uneven partitions, one of them empty, has nothing lat
   CHECK(result.rejects().late == 0);
 }
 
-TEST_CASE("a partition whose broker is away is not idle, and those that run ahead of it are held back") {
+TEST_CASE("an idle partition counts again while its broker is away") {
+  const Mock mock(2);
+  const support::Collected<std::string> log;
+  mr::Pipeline p(logging_to(log));
+  const auto words = p | read_text(mock).with_max_delay(1s);
+  const auto counts = count_by_minute(words);
+  const auto seen = collect(words);
+  const auto deliver = [&](int64_t minute) {
+    const size_t before = seen.values().size();
+    mock.add({0, "a", (minute * kMinute) + 5000});
+    await([&] { return seen.values().size() > before; });
+  };
+  const mr::PipelineResult result = p.run();
+  deliver(0);
+  deliver(1);
+  await([&] { return counts.values().size() == 1; });
+
+  mock.set_leader_up(1, false);
+  await([&] { return mentions(log, "cannot learn the partitions' offsets"); });
+  // The step that reads one has ended by the time that the next is read.
+  deliver(2);
+  deliver(2);
+  CHECK(counts.values().size() == 1);
+  mock.set_leader_up(1, true);
+  await([&] { return counts.values().size() == 2; });
+}
+
+TEST_CASE("a partition that cannot be read holds the watermark, and those that run ahead of it are held back") {
   const Mock mock(2);
   constexpr int64_t kAhead = 200'000;
   for (int64_t n = 0; n < kAhead; ++n) mock.add({0, "a", (5 * kMinute) + n});
@@ -176,12 +205,11 @@ TEST_CASE("a partition whose broker is away is not idle, and those that run ahea
   // The cluster answers at the start, but nothing can be fetched of the second partition.
   mock.stall_fetch(1);
   const mr::PipelineResult result = p.run();
-  await([&] { return seen > 0; });
-  mock.set_leader_up(1, false);
-  await([&] { return mentions(log, "in[1] holds the watermark back, at offset 0"); });
+  await([&] { return seen > 0 && mentions(log, "in[1] holds the watermark back, at offset 0"); });
   CHECK(counts.values().empty());
   CHECK(seen < kAhead / 2);
 
+  mock.set_leader_up(1, false);
   mock.set_leader_up(1, true);
   await([&] { return counts.values().size() >= 4; });
   CHECK(counts.sorted() == Lines{"0 b 1", "5 a 60000", "6 a 60000", "7 a 60000"});
