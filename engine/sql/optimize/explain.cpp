@@ -122,6 +122,20 @@ struct Describer {
   }
 };
 
+/// Its operation, in which a column of a join's right side is `right.name` if one of the left has its name.
+Operation with_distinct_names(const Rel& rel) {
+  if (!rel.as<Join>()) return rel.operation;
+  std::unordered_set<std::string_view> taken;
+  for (const Attribute& column : rel.inputs[0]->columns) taken.insert(column.name);
+  Replacements renamed;
+  for (Attribute column : rel.inputs[1]->columns) {
+    if (!taken.contains(column.name)) continue;
+    column.name.insert(0, "right.");
+    renamed[column.id] = reference(column);
+  }
+  return map_expressions(rel.operation, [&](const ExprPtr& expr) { return replace_columns(expr, renamed); });
+}
+
 std::string remarks(const Rel& rel, const Traits& traits, bool input_updates, const Settings& settings) {
   std::vector<std::string> items;
   if (rel.as<Scan>() && traits.is_endless) items.emplace_back("endless");
@@ -137,7 +151,7 @@ std::string remarks(const Rel& rel, const Traits& traits, bool input_updates, co
 
 Traits add_lines(const Rel& rel, size_t depth, const Settings& settings, std::vector<std::string>& lines) {
   const size_t own = lines.size();
-  lines.push_back(std::string(2 * depth, ' ') + printable(std::visit(Describer(), rel.operation)));
+  lines.push_back(std::string(2 * depth, ' ') + printable(std::visit(Describer(), with_distinct_names(rel))));
   std::vector<Traits> inputs;
   inputs.reserve(rel.inputs.size());
   bool input_updates = false;

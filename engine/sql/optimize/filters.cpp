@@ -142,8 +142,9 @@ JoinKind strengthen(JoinKind kind, const Rel& join, const Exprs& terms) {
   return keeps(1) ? JoinKind::right : JoinKind::inner;
 }
 
-/// A semi or an anti join in the place of a mark join whose mark `terms` test. Null if there is none.
-RelPtr resolve_mark(const Rel& rel, const Exprs& terms) {
+/// A semi or an anti join in the place of a mark join whose mark `terms` test. Null if there is none. It takes the
+/// terms that can precede it, since those that can fail could not pass it later.
+RelPtr resolve_mark(const Rel& rel, Exprs& terms) {
   Join join = *rel.as<Join>();
   const auto is_mark = [&](const Expr& expr) { return expr.is_column() && expr.column.id == join.mark.id; };
   for (const ExprPtr& term : terms) {
@@ -156,7 +157,8 @@ RelPtr resolve_mark(const Rel& rel, const Exprs& terms) {
     const Join resolved{.kind = is_semi ? JoinKind::semi : JoinKind::anti,
                         .condition = conjunction(std::move(condition)),
                         .is_lateral = join.is_lateral};
-    return extend(make_rel(resolved, rel.inputs), {{join.mark}, {boolean_constant(is_semi)}});
+    const RelPtr left = filter_by(rel.inputs[0], take_within(terms, Rows::same, rel.inputs[0]->columns));
+    return extend(make_rel(resolved, {left, rel.inputs[1]}), {{join.mark}, {boolean_constant(is_semi)}});
   }
   return nullptr;
 }
