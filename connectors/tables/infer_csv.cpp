@@ -109,9 +109,10 @@ class Start {
     if (rows_.empty() || given == false) return;
     const size_t first = first_full_row();
     const Verdict verdict = judge(first);
-    // A line above data, or one that may be a header with a cell too few, is never passed over as a title.
+    // No title is passed over that stands above data, or may be a header with a cell too few or over lists like a|b.
+    const auto may_be_header = [&](const Cells& row) { return count_filled(row) > 1 || division_.separator == '|'; };
     const bool takes_above =
-        first > 0 && (verdict == Verdict::data || (verdict == Verdict::unclear && count_filled(rows_[first - 1]) > 1));
+        first > 0 && (verdict == Verdict::data || (verdict == Verdict::unclear && may_be_header(rows_[first - 1])));
     if (!takes_above && verdict == Verdict::data && !given) return;
     header_ = takes_above ? first - 1 : first;
     is_proved_ = verdict == Verdict::header;
