@@ -183,7 +183,8 @@ std::optional<size_t> Binder::find_item(const Term& term, const Items& items) co
 RelPtr Binder::sort_and_limit(RelPtr rel, const SortValues& order, const syntax::Query& query) {
   const auto count = [&](const Term* term, std::string_view what) -> std::optional<uint64_t> {
     if (term == nullptr) return std::nullopt;
-    const ExprPtr value = constant_expression(*term, what);
+    ExprPtr value = constant_expression(*term, what);
+    if (value->type.id() == TypeId::varchar) value = fold(cast(value, TypeId::bigint), what);
     if (value->value.cell().is_null()) return std::nullopt;
     if (!value->type.is_integer() || value->value.cell().integer() < 0) {
       fail(term->at, fmt::format("{} must be a whole number, 0 or more", what));
