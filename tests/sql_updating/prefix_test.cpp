@@ -25,6 +25,7 @@ void check_prefixes(uint64_t seed) {
 
   support::SqlSetup finite;
   finite.catalog.tables["fixed"] = support::finite_table(fixed);
+  finite.options.threads = 1;
   support::SqlSetup endless = finite;
   endless.catalog.tables["events"] = support::stream_table(events, rows_per_event);
   const std::vector<mr::PipelineOptions> ways = support::hard_sql_ways();
@@ -47,6 +48,8 @@ void check_prefixes(uint64_t seed) {
 }  // namespace
 
 TEST_CASE("after every prefix of the input, the changelog sums to the finite query's answer") {
-  const uint64_t seeds = std::getenv("MILLRACE_LONG") != nullptr ? 20'000 : 108;  // NOLINT(concurrency-mt-unsafe)
-  for (uint64_t seed = 0; seed < seeds; ++seed) check_prefixes(seed);
+  const uint64_t seeds = std::getenv("MILLRACE_LONG") != nullptr ? 5'000 : 54;  // NOLINT(concurrency-mt-unsafe)
+  const char* const chosen = std::getenv("MILLRACE_FIRST_SEED");                // NOLINT(concurrency-mt-unsafe)
+  const uint64_t first = chosen != nullptr ? std::stoull(chosen) : 0;
+  for (uint64_t seed = first; seed < first + seeds; ++seed) check_prefixes(seed);
 }

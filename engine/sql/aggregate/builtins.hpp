@@ -27,6 +27,7 @@ AggregatorPtr make_extreme(const AggregateCall& call, Retraction retraction);
 AggregatorPtr make_choice(const AggregateCall& call, Retraction retraction);
 
 // collect.cpp
+inline constexpr const char* kSecondRowError = "a subquery that stands for one value gave more than one row";
 /// ARRAY_AGG, STRING_AGG, PERCENTILE_CONT or SINGLE_VALUE.
 AggregatorPtr make_collector(const AggregateCall& call, Retraction retraction);
 /// Lets any function retract. It keeps the distinct arguments with their counts, and for each result runs the function

@@ -59,7 +59,7 @@ struct Collector {
       case Purpose::percentile:
         return interpolate(values);
       default:
-        if (values.size() > 1) throw BadRecord("a subquery that stands for one value gave more than one row");
+        if (values.size() > 1) throw BadRecord(kSecondRowError);
         return values[0];
     }
   }

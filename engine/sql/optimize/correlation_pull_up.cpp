@@ -1,6 +1,6 @@
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/sql/aggregate/builtins.hpp>
 #include <millrace/engine/sql/optimize/correlation.hpp>
-
-#include <algorithm>
 
 namespace millrace::sql {
 
@@ -23,13 +23,31 @@ struct Lifted {
   ExprPtr expand(const ExprPtr& expr) const { return replace_columns(expr, values); }
 };
 
-bool has_at_most_one_row(const Rel& rel) {
-  if (rel.as<Project>() || rel.as<Filter>()) return has_at_most_one_row(*rel.inputs[0]);
-  if (const auto* sort = rel.as<Sort>()) return sort->limit && *sort->limit <= 1;
-  return rel.as<Aggregate>() && is_scalar(*rel.as<Aggregate>());
-}
+/// Gives its first argument, and fails if its second, a count of rows, is above 1.
+class SingleValue final : public Kernel {
+ public:
+  void apply(std::span<const Vector> args, Selection rows, Cell* results, StringArena& /*arena*/) override {
+    for (size_t i = 0; i < rows.size; ++i) {
+      if (args[1][rows[i]].integer() > 1) throw BadRecord(kSecondRowError);
+      results[rows[i]] = args[0][rows[i]];
+    }
+  }
+};
 
-bool is_single_value(const AggregateCall& call) { return call.function->name == "SINGLE_VALUE"; }
+/// Takes SINGLE_VALUE apart, so that it fails above the join: a group that no outer row asks for may have many rows.
+/// Gives the results that it took, in terms of the new ones.
+Replacements put_off_single_value(Aggregate& aggregate) {
+  static const auto function = std::make_shared<const Function>(Function{
+      .name = "SINGLE_VALUE", .is_strict = false, .make_kernel = [](const Expr& /*call*/) -> std::unique_ptr<Kernel> {
+        return std::make_unique<SingleValue>();
+      }});
+  if (aggregate.calls.size() != 1 || aggregate.calls[0].function->name != "SINGLE_VALUE") return {};
+  const AggregateCall single = aggregate.calls[0];
+  aggregate.calls = {aggregate_call("ANY_VALUE", single.args), aggregate_call("COUNT", {})};
+  Expr checked{.kind = Expr::Kind::call, .type = single.result.type, .function = function};
+  for (const AggregateCall& call : aggregate.calls) checked.args.push_back(reference(call.result));
+  return {{single.result.id, std::make_shared<const Expr>(std::move(checked))}};
+}
 
 class Lifter {
  public:
@@ -148,12 +166,11 @@ class Lifter {
     if (auto* over = std::get_if<Over>(&operation)) {
       add_keys(over->partition);
     } else if (auto* aggregate = std::get_if<Aggregate>(&operation)) {
-      // It must not fail for a group that no outer row asks for.
-      if (std::ranges::any_of(aggregate->calls, is_single_value) && !has_at_most_one_row(*rel.inputs[0])) return false;
       add_keys(aggregate->keys);
-      lifted.values.clear();
+      lifted.values = put_off_single_value(*aggregate);
       if (is_scalar(*rel.as<Aggregate>())) {
-        lifted.rel = aggregate_or_empty(*aggregate, lifted.rel, lifted.values);
+        lifted.rel = lifted.values.empty() ? aggregate_or_empty(*aggregate, lifted.rel, lifted.values)
+                                           : make_rel(std::move(operation), {lifted.rel});
         lifted.lookup = std::exchange(lifted.terms, {});
         return true;
       }

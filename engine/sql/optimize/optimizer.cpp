@@ -7,7 +7,7 @@ RelPtr optimize(RelPtr plan, const Settings& settings) {
   const Attributes result = plan->columns;
   const auto tidy = [&](const RelPtr& rel) { return merge_projects(prune_columns(rel, result)); };
 
-  plan = simplify_expressions(plan);
+  plan = remove_renames(simplify_expressions(plan));
   if (settings.max_delay) plan = add_watermarks(plan, *settings.max_delay);
   plan = fuse_windows(drop_watermarks(tidy(plan)));
   // Filters go down first, so that a subquery is evaluated only for the rows that pass them.
@@ -17,7 +17,7 @@ RelPtr optimize(RelPtr plan, const Settings& settings) {
   plan = tidy(extract_fields(plan));
   if (RelPtr expanded = expand_sessions(plan); expanded != plan) plan = tidy(expanded);
 
-  plan = merge_projects(pick(plan, result));
+  plan = pick(merge_projects(pick(plan, result)), result);
   return only_renames(*plan) ? plan->inputs[0] : plan;
 }
 

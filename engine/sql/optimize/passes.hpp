@@ -8,6 +8,8 @@
 namespace millrace::sql {
 
 RelPtr simplify_expressions(const RelPtr& plan);
+/// Lets the columns that Projects only pass on keep their ids, so that most such Projects can go.
+RelPtr remove_renames(const RelPtr& plan);
 /// Merges Projects into each other, and Unions too.
 RelPtr merge_projects(const RelPtr& plan);
 /// Moves each term of a condition as far down as it may go, and makes joins simpler by what is tested above them.

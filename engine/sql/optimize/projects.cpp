@@ -46,7 +46,9 @@ RelPtr merge_project(RelPtr rel) {
     if (!merged) break;
     rel = make_rel(std::move(*merged), rel->inputs[0]->inputs);
   }
-  return only_renames(*rel) && definitions(*rel->as<Project>()).empty() ? rel->inputs[0] : rel;
+  const bool only_reorders =
+      definitions(*rel->as<Project>()).empty() && ids_of(rel->columns).size() == rel->inputs[0]->columns.size();
+  return only_reorders ? rel->inputs[0] : rel;
 }
 
 /// Adds the inputs of a Union, and those of the Unions among them.
