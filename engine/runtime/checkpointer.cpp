@@ -49,6 +49,13 @@ const PlanNode* finite_source_of(const PlanNode& node, const std::set<std::strin
   return nullptr;
 }
 
+/// An operator may judge what is late, and gets elements before its first visit.
+void follow_inputs(PlanNode& node) {
+  node.input_watermark = Timestamp::max();
+  for (const PlanInput& input : node.inputs) node.input_watermark = std::min(node.input_watermark, input.watermark());
+  if (!node.bounded || node.input_watermark == Timestamp::max()) node.output_watermark = node.input_watermark;
+}
+
 void run_action(const std::string& name, const std::function<void()>& action) {
   try {
     if (action) action();
@@ -111,6 +118,7 @@ void Checkpointer::restore(const Manifest& saved) {
   job_.resume(saved.job_id, saved.next_split);
   job_.rejects.restore(saved.rejects);
   for (PlanNode& node : plan_.nodes()) {
+    if (!is_saved(node)) follow_inputs(node);
     const auto old = std::find_if(saved.nodes.begin(), saved.nodes.end(),
                                   [&](const SavedNode& other) { return other.name == node.transform->name; });
     if (!is_saved(node) || old == saved.nodes.end() || difference(old->signature, signature_of(node))) continue;

@@ -79,11 +79,12 @@ class HashJoinStage final : public Stage {
     return true;
   }
 
-  /// A byte that is 1 after an overflow; for each store the number of segments in its chain of entries, as a varint;
-  /// and the waiting rows.
+  /// A byte that is 1 after an overflow and one that is 1 after loading; for each store the number of segments in its
+  /// chain of entries, as a varint; and the waiting rows.
   void save(Step& /*step*/, SavedState& state) override {
     if (context_.output_is_bounded() && hold() == Timestamp::max()) return;
     state.bytes.byte(has_overflowed_ ? 1 : 0);
+    state.bytes.byte(phase_ != Phase::loading ? 1 : 0);
     for (size_t share = 0; share < kShares; ++share) {
       std::vector<SegmentPtr>& chain = chains_[share];
       if (stores_[share].has_changed()) {
@@ -103,6 +104,7 @@ class HashJoinStage final : public Stage {
     Decoder in(state.bytes.view());
     SegmentCursor segments(state.segments);
     has_overflowed_ = in.byte() != 0;
+    const bool is_loaded = in.byte() != 0;
     for (size_t share = 0; share < kShares; ++share) {
       const std::span<const SegmentPtr> chain = segments.take(in.varint());
       if (chain.empty()) continue;
@@ -113,8 +115,7 @@ class HashJoinStage final : public Stage {
       });
     }
     waiting_.restore(in, segments);
-    // Its rows may have counted matches, so it is too late for an overflow.
-    if (!has_overflowed_) finish_loading(step);
+    if (is_loaded) finish_loading(step);
   }
 
   StateSignature signature() const override { return context_.input_signature(); }
@@ -224,11 +225,10 @@ class HashJoinStage final : public Stage {
   void load(Step& step) {
     if (!has_overflowed_) check_size();
     if (has_overflowed_) remove_rows(step, [&](NodeContext& context) { pass_on(context); });
-    if (!has_overflowed_ || bytes() == 0) finish_loading(step);
+    if (step.side_watermark(0) == Timestamp::max() && (!has_overflowed_ || bytes() == 0)) finish_loading(step);
   }
 
   void finish_loading(Step& step) {
-    if (step.side_watermark(0) < Timestamp::max()) return;
     step.for_each(kShares, bytes() > kSmall, [&](NodeContext& /*context*/, size_t share) { stores_[share].link(); });
     phase_ = Phase::joining;
   }
