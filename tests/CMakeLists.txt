@@ -48,3 +48,5 @@ if(MILLRACE_SANITIZE MATCHES thread)
   set_tests_properties(${all_tests} PROPERTIES
     ENVIRONMENT TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/race/suppressions.txt)
 endif()
+
+add_subdirectory(fuzz)

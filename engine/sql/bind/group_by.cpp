@@ -166,8 +166,10 @@ ExprPtr Binder::group_function(const Term& term, Scope& scope) {
 ExprPtr Binder::settle(const ExprPtr& expr, const Scope& scope) {
   if (scope.groups == nullptr) return expr;
   return scope.groups->grouping.over_results(expr, [&](const Attribute& stray) {
-    fail(scope.groups->mentions[stray.id],
-         in_quotes(stray.name) + " must be in GROUP BY, or inside an aggregate such as MIN or ANY_VALUE");
+    const auto named = std::find_if(scope.names.begin(), scope.names.end(),
+                                    [&](const Visible& each) { return mentions_any(*each.value, {stray}); });
+    fail(scope.groups->mentions[stray.id], in_quotes(named == scope.names.end() ? stray.name : named->name) +
+                                               " must be in GROUP BY, or inside an aggregate such as MIN or ANY_VALUE");
   });
 }
 

@@ -26,17 +26,20 @@ bool is_reserved(const Token& token) {
 }
 
 void require_utf8(const Source& source) {
-  const std::string_view text = source.text();
-  for (size_t at = 0; at < text.size();) {
-    if (static_cast<unsigned char>(text[at]) < 0x80) {
-      ++at;
-      continue;
-    }
+  std::string text(source.text());
+  size_t first_bad = text.size();
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (static_cast<unsigned char>(text[at]) < 0x80) continue;
     const utf8::Sequence sequence = utf8::decode_multibyte(text.data() + at, text.size() - at);
-    if (!sequence.valid) {
-      Source(std::string(text.substr(0, at)), source.origin()).fail(at, "SQL must be UTF-8, and the next byte is not");
+    if (sequence.valid) {
+      at += sequence.length - 1;
+    } else {
+      text[at] = '?';
+      first_bad = std::min(first_bad, at);
     }
-    at += sequence.length;
+  }
+  if (first_bad < text.size()) {
+    Source(std::move(text), source.origin()).fail(first_bad, "SQL must be UTF-8, and this byte is not");
   }
 }
 

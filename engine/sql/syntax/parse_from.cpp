@@ -87,7 +87,7 @@ Relation* Parser::relation() {
 }
 
 Relation* Parser::bare_relation() {
-  if (sees("(") && sees_query(1)) {
+  if (sees("( VALUES") || (sees("(") && sees_query(1))) {
     Relation& derived = add_relation(Kind::query);
     derived.query = query_in_parentheses();
     return &derived;

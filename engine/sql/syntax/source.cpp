@@ -33,30 +33,46 @@ void hide_passwords(std::string& text, Span span) {
   }
 }
 
+/// Also in comments, and where quotes are missing.
+void hide_passwords_of_addresses(std::string& text) {
+  for (size_t at = text.find("://"); at != kNone;) {
+    const size_t end = std::min(text.find_first_of(" \n", at), text.size());
+    hide_passwords(text, {at, end});
+    at = text.find("://", end);
+  }
+}
+
 /// The text may be malformed in any way, so all from where a table's properties seem to start is hidden, up to the end
 /// of the statement.
 std::string without_secrets(std::string_view text) {
+  constexpr std::string_view kKeyword = "TBLPROPERTIES";
   std::string shown(text);
+  hide_passwords_of_addresses(shown);
+  const std::string upper = upper_case(text);
+  size_t keyword = upper.find(kKeyword);
   Lexer lexer(text);
   bool defines_table = false;
   int depth = 0;
   size_t properties = kNone;
   for (Token token = lexer.next();; token = lexer.next()) {
+    for (; keyword < token.span.end; keyword = upper.find(kKeyword, keyword + 1)) {
+      properties = std::min(properties, keyword + kKeyword.size() + 1);
+    }
     if (token.kind == Token::Kind::end || token.is(";")) {
-      if (properties != kNone) hide(shown, {properties, token.span.begin});
+      hide(shown, {properties, token.span.begin});
       if (token.kind == Token::Kind::end) return shown;
       defines_table = false;
       depth = 0;
       properties = kNone;
-    } else if (properties == kNone) {
-      const std::string_view written = text.substr(token.span.begin, token.span.end - token.span.begin);
-      depth += static_cast<int>(token.is("(")) - static_cast<int>(token.is(")"));
-      defines_table = (defines_table || token.is("CREATE") || token.is("LOCATION")) && !token.is("VIEW");
-      const bool is_clause = defines_table && depth <= 0;
-      if (token.is("TBLPROPERTIES") || (is_clause && token.is("WITH"))) properties = token.span.end + 1;
-      if (is_clause && written.substr(0, 2).find('{') != kNone) properties = token.span.begin;
-      if (token.kind != Token::Kind::word) hide_passwords(shown, token.span);
+      continue;
     }
+    depth += static_cast<int>(token.is("(")) - static_cast<int>(token.is(")"));
+    defines_table = (defines_table || token.is("CREATE")) && !token.is("VIEW");
+    const size_t content = text.find_first_not_of("'\" \t\r\n", token.span.begin);
+    if (defines_table && content < token.span.end && text[content] == '{')
+      properties = std::min(properties, token.span.begin);
+    if (defines_table && depth == 0 && token.is("WITH")) properties = std::min(properties, token.span.end + 1);
+    if (token.kind != Token::Kind::word) hide_passwords(shown, token.span);
   }
 }
 
@@ -83,11 +99,7 @@ std::string display(std::string_view text) {
 
 /// A connector's message may repeat a location.
 std::string without_passwords(std::string cause) {
-  for (size_t at = cause.find("://"); at != kNone;) {
-    const size_t end = std::min(cause.find(' ', at), cause.size());
-    hide_passwords(cause, {at, end});
-    at = cause.find("://", end);
-  }
+  hide_passwords_of_addresses(cause);
   return display(cause);
 }
 
@@ -97,7 +109,9 @@ bool may_hold_secrets(std::string_view text) { return without_secrets(text) != t
 
 Source::Source(std::string text, std::string origin) : text_(std::move(text)), origin_(std::move(origin)) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text_.starts_with(kByteOrderMark)) text_.erase(0, kByteOrderMark.size());
+  size_t start = 0;
+  while (std::string_view(text_).substr(start).starts_with(kByteOrderMark)) start += kByteOrderMark.size();
+  text_.erase(0, start);
 }
 
 std::string Source::quote(Span span) const {

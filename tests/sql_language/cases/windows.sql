@@ -1,0 +1,105 @@
+CREATE VIEW hits AS SELECT user, TIMESTAMP '2024-01-01 00:00:00' + INTERVAL (m) MINUTE AS ts
+FROM (VALUES ('a', 0), ('a', 4), ('b', 5), ('a', 12)) t (user, m);
+
+SELECT TUMBLE_START(ts, INTERVAL '10' MINUTE), TUMBLE_END(ts, INTERVAL '600' SECOND), COUNT(*)
+FROM hits GROUP BY TUMBLE(ts, INTERVAL '10' MINUTE)
+> 2024-01-01T00:00:00Z|2024-01-01T00:10:00Z|3
+> 2024-01-01T00:10:00Z|2024-01-01T00:20:00Z|1
+
+SELECT MINUTE(TUMBLE_START(ts, INTERVAL '10' MINUTE, INTERVAL '-7' MINUTE)), user, COUNT(*)
+FROM hits GROUP BY user, TUMBLE(ts, INTERVAL '10' MINUTE, INTERVAL '-7' MINUTE)
+> 53|a|1
+> 3|a|2
+> 3|b|1
+
+SELECT TUMBLE(ts, INTERVAL '1' HOUR) AS hour, TUMBLE_ROWTIME(ts, INTERVAL '1' HOUR), COUNT(*) FROM hits GROUP BY hour
+> 2024-01-01T00:00:00Z|2024-01-01T00:59:59.999Z|4
+
+SELECT MINUTE(HOP_END(ts, INTERVAL '5' MINUTE, INTERVAL '10' MINUTE)), COUNT(*)
+FROM hits GROUP BY HOP(ts, INTERVAL '5' MINUTE, INTERVAL '10' MINUTE)
+> 5|2
+> 10|3
+> 15|2
+> 20|1
+
+SELECT user, MINUTE(SESSION_START(ts, INTERVAL '5' MINUTE)), MINUTE(SESSION_END(ts, INTERVAL '5' MINUTE)), COUNT(*)
+FROM hits GROUP BY user, SESSION(ts, INTERVAL '5' MINUTE)
+> a|0|9|2
+> a|12|17|1
+> b|5|10|1
+
+SELECT user, COUNT(*) FROM hits GROUP BY TUMBLE(ts, INTERVAL '10' MINUTE), ROLLUP (user)
+> a|2
+> b|1
+> NULL|3
+> a|1
+> NULL|1
+
+SELECT * FROM TABLE(TUMBLE(TABLE hits, DESCRIPTOR(ts), INTERVAL '10' MINUTE)) WHERE user = 'b'
+= user|ts|window_start|window_end
+> b|2024-01-01T00:05:00Z|2024-01-01T00:00:00Z|2024-01-01T00:10:00Z
+
+SELECT MINUTE(w.window_start), MINUTE(window_time), COUNT(*) FROM HOP(hits, DESCRIPTOR(ts), INTERVAL '5' MINUTE, INTERVAL '10' MINUTE) w
+GROUP BY window_start, window_end, window_time
+> 55|4|2
+> 0|9|3
+> 5|14|2
+> 10|19|1
+
+SELECT COUNT(*) FROM TABLE(HOP(DATA => TABLE hits, TIMECOL => DESCRIPTOR(ts), SIZE => INTERVAL '15' MINUTE, SLIDE => INTERVAL '5' MINUTE))
+> 12
+
+SELECT user, MINUTE(window_end), COUNT(*) FROM TABLE(SESSION(TABLE hits PARTITION BY user, DESCRIPTOR(ts), INTERVAL '5' MINUTE))
+GROUP BY user, window_start, window_end
+> a|9|2
+> a|17|1
+> b|10|1
+
+SELECT user, MINUTE(window_end) FROM TABLE(SESSION(TABLE hits, DESCRIPTOR(ts), DESCRIPTOR(user), INTERVAL '5' MINUTE))
+> a|9
+> a|9
+> a|17
+> b|10
+
+SELECT MINUTE(window_start), SUM(n) FROM TABLE(TUMBLE((
+  SELECT window_start, window_time AS t, COUNT(*) AS n FROM TABLE(TUMBLE(TABLE hits, DESCRIPTOR(ts), INTERVAL '5' MINUTE))
+  GROUP BY window_start, window_end, window_time), DESCRIPTOR(t), INTERVAL '10' MINUTE))
+GROUP BY window_start, window_end
+> 0|3
+> 10|1
+
+SELECT MINUTE(ts), COUNT(*) OVER (ORDER BY ts RANGE INTERVAL '5' MINUTE PRECEDING) FROM hits
+> 0|1
+> 4|2
+> 5|3
+> 12|1
+
+SELECT TUMBLE_END(ts, INTERVAL '2' HOUR) FROM hits GROUP BY TUMBLE(ts, INTERVAL '1' HOUR)
+! 1:8: this needs GROUP BY TUMBLE(...) with the same arguments
+
+SELECT TUMBLE_END(ts, INTERVAL '2' HOUR) FROM hits
+! can only be used on the groups of a GROUP BY TUMBLE(...)
+
+SELECT 1 FROM hits GROUP BY TUMBLE(user, INTERVAL '1' HOUR)
+! TUMBLE needs a TIMESTAMP, and its time is VARCHAR
+
+SELECT 1 FROM hits GROUP BY TUMBLE(ts, INTERVAL '1' MONTH)
+! cannot be in months or years
+
+SELECT 1 FROM hits GROUP BY TUMBLE(ts, 60)
+! must be an interval
+
+SELECT 1 FROM hits GROUP BY TUMBLE(ts, INTERVAL '0' HOUR)
+! must be more than zero
+
+SELECT 1 FROM hits GROUP BY HOP(ts, INTERVAL '1' HOUR)
+! HOP takes a time, a slide, a size
+
+SELECT 1 FROM hits GROUP BY TUMBLE(ts, INTERVAL '1' HOUR), SESSION(ts, INTERVAL '1' HOUR)
+! only one window
+
+SELECT 1 FROM TABLE(HOP(TABLE hits, DESCRIPTOR(ts), INTERVAL '1' HOUR))
+! the window's SIZE is missing
+
+SELECT 1 FROM TABLE(TUMBLE(TABLE hits, DESCRIPTOR(tz), INTERVAL '1' HOUR))
+! 1:51: there is no column "tz"; did you mean "ts"?
