@@ -55,7 +55,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const sql::Script script(text, "input");
     for (size_t i = 0; i < script.size(); ++i) session.prepare(script, i, builder);
   } catch (const sql::SqlError& error) {
-    if (std::string_view(error.what()).find("internal error: a SQL plan") != std::string_view::npos) throw;
+    // An error quotes the text, which may have these words too.
+    constexpr std::string_view kFault = "internal error";
+    if (std::string_view(error.what()).find(kFault) != std::string::npos && text.find("internal") == std::string::npos)
+      throw;
   }
   return 0;
 }

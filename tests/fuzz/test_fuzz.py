@@ -65,7 +65,7 @@ def fuzz(name, *arguments):
 def test_no_input_breaks_the_parser(name, seeds):
     write_all("corpus", seeds())
     report = fuzz(name, f"-max_total_time={SECONDS}", "-max_len=2048", "corpus")
-    print(report.splitlines()[-2])
+    print(name, re.findall(r"#.*\tDONE.*", report))
     assert "\tNEW " in report, "no input reached new code, so nothing is instrumented"
 
 
