@@ -202,11 +202,12 @@ TEST_CASE("computed columns and a watermark go on top of inferred columns") {
   CHECK(output.rejects == 1);
 }
 
-TEST_CASE("set operations and grouping sets follow updating input") {
+TEST_CASE("set operations, grouping sets and ordered aggregates follow updating input") {
   const std::string rows =
       "SELECT * FROM (VALUES (1, 1), (2, 1), (1, 2), (3, 1), (2, 2), (1, 1), (3, 2), (4, 2)) t (k, side)";
   const std::string counts = "WITH c AS (SELECT k, side, COUNT(*) AS n FROM t GROUP BY k, side) ";
-  std::vector<std::string> queries{counts + "SELECT n, COUNT(*) FROM c GROUP BY ROLLUP (n)"};
+  std::vector<std::string> queries{counts + "SELECT n, COUNT(*) FROM c GROUP BY ROLLUP (n)",
+                                   counts + "SELECT side, ARRAY_AGG(k ORDER BY n DESC, k) FROM c GROUP BY side"};
   for (const char* operation : {"UNION", "INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL"}) {
     queries.push_back(counts + "SELECT n FROM c WHERE side = 1 " + operation + " SELECT n FROM c WHERE side = 2");
   }

@@ -1,4 +1,5 @@
 #include <millrace/engine/sql/bind/binder.hpp>
+#include <millrace/engine/sql/bind/ordered_aggregate.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
 
 #include <fmt/core.h>
@@ -85,7 +86,9 @@ ExprPtr Binder::aggregate(const syntax::Term& term, Scope& scope) {
   }
   AggregateCall bound = aggregate_of(term, std::move(args), inside);
   refuse_outer_aggregate(bound, scope);
-  return scope.groups->grouping.add_call(std::move(bound), order);
+  Grouping& grouping = scope.groups->grouping;
+  if (bound.function->needs_order && !order.empty()) return ordered_aggregate(bound, order, grouping);
+  return grouping.add_call(std::move(bound));
 }
 
 AggregateCall Binder::aggregate_of(const syntax::Term& term, Exprs args, Scope& scope) {

@@ -46,12 +46,7 @@ void Grouping::set_sets(std::vector<KeySet> sets) {
   for (Key& key : keys_) key.result = Attribute::make(key.column.name, key.column.type);
 }
 
-ExprPtr Grouping::add_call(AggregateCall call, const SortValues& order) {
-  if (call.function->needs_order && !order.empty()) {
-    if (!order_.empty() && order_ != order)
-      throw GraphError("the aggregates of one SELECT must have the same ORDER BY");
-    order_ = order;
-  }
+ExprPtr Grouping::add_call(AggregateCall call) {
   for (const AggregateCall& known : calls_) {
     if (known.function->name == call.function->name && known.is_distinct == call.is_distinct &&
         same(known.args, call.args) && same(Exprs{known.filter}, Exprs{call.filter})) {
@@ -155,7 +150,7 @@ RelPtr Grouping::with_seeds(RelPtr input, std::vector<AggregateCall>& calls) con
 }
 
 RelPtr Grouping::apply(RelPtr input) const {
-  input = sorted(computed_.apply(std::move(input)), order_);
+  input = computed_.apply(std::move(input));
   Aggregate aggregate{{}, calls_, window_};
   if (set_number_) aggregate.keys.push_back(*set_number_);
   for (const Key& key : keys_) aggregate.keys.push_back(key.result);
@@ -164,7 +159,6 @@ RelPtr Grouping::apply(RelPtr input) const {
   const size_t first_key = input->columns.size();
   input = once_for_each_set(std::move(input));
   if (!window_ && std::find(sets_.begin(), sets_.end(), KeySet()) != sets_.end()) {
-    if (!order_.empty()) throw GraphError("an aggregate with ORDER BY cannot be used with a grand total");
     input = with_seeds(std::move(input), aggregate.calls);
   }
   Project keyed{input->columns, references(input->columns)};

@@ -19,7 +19,7 @@ class Grouping {
   void set_window(WindowCall window);
   void set_sets(std::vector<KeySet> sets);
   /// The column of its result, which equal calls share.
-  ExprPtr add_call(AggregateCall call, const SortValues& order);
+  ExprPtr add_call(AggregateCall call);
 
   ExprPtr key(size_t position) const { return reference(keys_[position].result); }
   bool keys_mention(const Expr& column) const;
@@ -55,7 +55,6 @@ class Grouping {
   WindowCall written_window_;
   std::optional<WindowSpec> window_;
   std::vector<AggregateCall> calls_;
-  SortValues order_;
 };
 
 }  // namespace millrace::sql::bind

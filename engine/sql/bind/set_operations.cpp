@@ -1,6 +1,6 @@
 #include <millrace/engine/sql/bind/projection.hpp>
 #include <millrace/engine/sql/bind/set_operations.hpp>
-#include <millrace/engine/sql/expr/functions.hpp>
+#include <millrace/engine/sql/functions/builtin.hpp>
 
 #include <algorithm>
 
@@ -24,12 +24,8 @@ class Blanks final : public Kernel {
 };
 
 RelPtr repeated(RelPtr input, ExprPtr times) {
-  Function blanks{.name = "BLANKS", .is_strict = false, .can_fail = false};
-  blanks.make_kernel = [](const Expr& /*call*/) { return std::make_unique<Blanks>(); };
-  ExprPtr array = std::make_shared<const Expr>(Expr{.kind = Expr::Kind::call,
-                                                    .type = Type::array(TypeId::boolean),
-                                                    .function = std::make_shared<const Function>(std::move(blanks)),
-                                                    .args = {std::move(times)}});
+  const auto make_blanks = [](const Expr& /*call*/) -> std::unique_ptr<Kernel> { return std::make_unique<Blanks>(); };
+  ExprPtr array = make_call("BLANKS", Type::array(TypeId::boolean), {std::move(times)}, make_blanks, kTotal);
   return make_rel(Unnest{std::move(array), {Attribute::make("copy", TypeId::boolean)}}, {std::move(input)});
 }
 

@@ -170,5 +170,18 @@ SELECT GROUPING(pay) FROM emp GROUP BY dept
 SELECT UPPER(DISTINCT name) FROM emp
 ! UPPER is no aggregate
 
-SELECT ARRAY_AGG(id ORDER BY id), ARRAY_AGG(id ORDER BY pay) FROM emp
-! must have the same ORDER BY
+SELECT ARRAY_AGG(id ORDER BY pay NULLS FIRST, id DESC), ARRAY_AGG(DISTINCT pay ORDER BY pay DESC),
+  FIRST_VALUE(pay ORDER BY id DESC), LAST_VALUE(name ORDER BY id) FROM emp
+> [5,4,1,3,2]|[null,200,100,50]|50|ed
+
+SELECT dept, STRING_AGG(name ORDER BY id DESC) FROM emp WHERE dept = 10 GROUP BY ROLLUP (dept)
+> 10|bo,ann
+> NULL|bo,ann
+
+SELECT title, (SELECT STRING_AGG(name ORDER BY id DESC) FROM emp WHERE dept = d.dept) FROM dept d
+> ops|bo,ann
+> dev|ed,cy
+> law|NULL
+
+SELECT ARRAY_AGG(DISTINCT id ORDER BY pay) FROM emp
+! with DISTINCT, an aggregate's ORDER BY can only be its argument
