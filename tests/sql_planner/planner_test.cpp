@@ -122,6 +122,9 @@ TEST_CASE("large plans stay in proportion to their queries") {
   CHECK(size_of_plan("SELECT c7 FROM (SELECT " + repeat("x + # AS c#", 2000, ", ") + " FROM big) t") == 2);
   CHECK(size_of_plan("SELECT " + repeat("(SELECT MAX(x) FROM big WHERE x < y + #)", 20, ", ") + " FROM mid") < 400);
   CHECK(size_of_plan(repeat("SELECT x + x AS x FROM (", 40) + "SELECT x FROM big" + repeat(") t", 40)) == 41);
+  CHECK_THROWS_WITH(run(repeat("SELECT (SELECT COUNT(*) FROM big WHERE k < m) AS m FROM (", 30) + "SELECT m FROM mid" +
+                        repeat(") t", 30)),
+                    doctest::Contains("repeat more than 10000 operations"));
   const std::string join =
       "SELECT COUNT(*) FROM " + repeat("mid t#, ", 20) + "mid WHERE " + repeat("t#.m = mid.m", 20, " AND ");
   CHECK(plan_of(join).find("Join\n") == std::string::npos);

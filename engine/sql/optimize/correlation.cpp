@@ -1,3 +1,4 @@
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/sql/optimize/correlation.hpp>
 #include <millrace/engine/sql/optimize/passes.hpp>
 
@@ -7,9 +8,11 @@ namespace millrace::sql {
 
 namespace {
 
-RelPtr decorrelate_join(const RelPtr& rel) {
+constexpr size_t kMaxCopiedOperations = 10'000;
+
+RelPtr decorrelate_join(const RelPtr& rel, size_t& copied) {
   if (!rel->as<Join>() || !rel->as<Join>()->is_lateral) return rel;
-  const Correlation correlation(*rel);
+  const Correlation correlation(*rel, copied);
   if (correlation.columns().empty()) {
     Join join = *rel->as<Join>();
     join.is_lateral = false;
@@ -21,13 +24,21 @@ RelPtr decorrelate_join(const RelPtr& rel) {
 
 }  // namespace
 
-Correlation::Correlation(const Rel& lateral_join) {
-  const Attributes& outer = lateral_join.inputs[0]->columns;
+Correlation::Correlation(const Rel& lateral_join, size_t& copied) : outer_(lateral_join.inputs[0]), copied_(copied) {
+  const Attributes& outer = outer_->columns;
   search(*lateral_join.inputs[1], ids_of(outer));
   ColumnSet unlisted = ids_;
   for (const Attribute& column : outer) {
     if (unlisted.erase(column.id) > 0) columns_.push_back(column);
   }
+}
+
+RelPtr Correlation::copy(const RelPtr& part) const {
+  if (any_operation(*part, [&](const Rel& /*rel*/) { return ++copied_ > kMaxCopiedOperations; })) {
+    throw GraphError("the correlated subqueries of this statement repeat more than " +
+                     std::to_string(kMaxCopiedOperations) + " operations; write some of them as joins");
+  }
+  return fresh_copy(part);
 }
 
 bool Correlation::search(const Rel& rel, const ColumnSet& outer) {
@@ -78,7 +89,8 @@ RelPtr aggregate_or_empty(Aggregate aggregate, const RelPtr& input, Replacements
 }
 
 RelPtr decorrelate(const RelPtr& plan) {
-  return rewrite_upwards(plan, [](const RelPtr& rel) { return decorrelate_join(rel); });
+  size_t copied = 0;
+  return rewrite_upwards(plan, [&](const RelPtr& rel) { return decorrelate_join(rel, copied); });
 }
 
 }  // namespace millrace::sql

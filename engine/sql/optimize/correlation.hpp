@@ -10,7 +10,13 @@ namespace millrace::sql {
 /// Which parts of a subquery mention columns of the outer side.
 class Correlation {
  public:
-  explicit Correlation(const Rel& lateral_join);
+  /// `copied` counts the operations that copy() has made for the whole plan.
+  Correlation(const Rel& lateral_join, size_t& copied);
+
+  const RelPtr& outer() const { return outer_; }
+  /// A fresh copy of a part of the outer side. Throws GraphError when there are too many, as a chain of subqueries that
+  /// each use the one before doubles the plan with each.
+  RelPtr copy(const RelPtr& part) const;
 
   /// Those that the subquery mentions, in the outer side's order.
   const Attributes& columns() const { return columns_; }
@@ -22,15 +28,27 @@ class Correlation {
  private:
   bool search(const Rel& rel, const ColumnSet& outer);
 
+  RelPtr outer_;
+  size_t& copied_;
   Attributes columns_;
   ColumnSet ids_;
   std::unordered_set<const Rel*> parts_;
+};
+
+/// The groups of an Aggregate without keys, for the right side of a left join on `terms`.
+struct Groups {
+  RelPtr rel;
+  Exprs terms;
+  /// As from aggregate_or_empty().
+  Replacements results;
 };
 
 /// The cheap way, which pulls the conditions that mention the outer side up into the join. Null if they cannot be.
 RelPtr pull_up_correlation(const Rel& lateral_join, const Correlation& correlation);
 /// The general way, which runs the subquery once for all the distinct values that the outer side has for it.
 RelPtr join_with_domain(const Rel& lateral_join, const Correlation& correlation);
+/// The same for a part of the subquery that is an Aggregate without keys.
+Groups group_by_domain(const Rel& aggregate, const Correlation& correlation);
 
 /// What a Sort with a LIMIT or an OFFSET gives, for each partition.
 RelPtr limit_each(const RelPtr& input, const Sort& sort, const Attributes& partition);

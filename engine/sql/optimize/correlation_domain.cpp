@@ -59,18 +59,19 @@ ExprPtr same_values_and(const Attributes& a, const Attributes& b, const ExprPtr&
 
 class Widener {
  public:
-  Widener(const RelPtr& outer, const Correlation& correlation)
+  explicit Widener(const Correlation& correlation)
       : correlation_(correlation),
-        domain_(make_rel(Aggregate{correlation.columns()}, {source_of(outer, correlation.columns())})) {}
+        domain_(make_rel(Aggregate{correlation.columns()}, {source_of(correlation.outer(), correlation.columns())})) {}
 
   Widened widen(const RelPtr& rel) const {
     if (!correlation_.touches(*rel)) {
-      const RelPtr domain = fresh_copy(domain_);
+      const RelPtr domain = correlation_.copy(domain_);
       return {make_rel(Join{}, {rel, domain}), domain->columns};
     }
     if (const auto* values = rel->as<Values>()) return widen_values(*values);
     if (rel->as<Union>()) return widen_union(*rel);
     if (rel->as<Join>()) return widen_join(*rel);
+    if (rel->as<Aggregate>() && is_scalar(*rel->as<Aggregate>())) return widen_scalar(*rel);
 
     const auto [input, domain] = widen(rel->inputs[0]);
     if (const auto* sort = rel->as<Sort>()) return {limit_each(input, *sort, domain), domain};
@@ -79,7 +80,6 @@ class Widener {
       for (const Attribute& column : domain) add_to(*project, column, reference(column));
     } else if (auto* aggregate = std::get_if<Aggregate>(&operation)) {
       aggregate->keys = aggregate->keys + domain;
-      if (is_scalar(*rel->as<Aggregate>())) return widen_scalar(*rel, *aggregate, input);
     } else if (auto* over = std::get_if<Over>(&operation)) {
       over->partition = over->partition + domain;
     } else if (auto* top = std::get_if<TopN>(&operation)) {
@@ -88,6 +88,16 @@ class Widener {
       windows->session_keys = windows->session_keys + domain;
     }
     return {make_rel(std::move(operation), {input}), domain};
+  }
+
+  /// Its terms find the group for the values of `wanted`.
+  Groups group(const Rel& scalar, const Attributes& wanted) const {
+    const auto [input, domain] = widen(scalar.inputs[0]);
+    auto grouped = std::get<Aggregate>(bind(scalar.operation, domain));
+    grouped.keys = domain;
+    Groups groups{.terms = conjuncts(same_values_and(wanted, domain, nullptr))};
+    groups.rel = aggregate_or_empty(std::move(grouped), input, groups.results);
+    return groups;
   }
 
  private:
@@ -107,7 +117,7 @@ class Widener {
     std::vector<RelPtr> rows;
     rows.reserve(values.rows.size());
     for (const Exprs& row : values.rows) {
-      const RelPtr domain = fresh_copy(domain_);
+      const RelPtr domain = correlation_.copy(domain_);
       const auto project = std::get<Project>(bind(Project{fresh(values.columns), row}, domain->columns));
       rows.push_back(pick(extend(domain, project), project.columns + domain->columns));
     }
@@ -125,12 +135,12 @@ class Widener {
   }
 
   /// A value of the domain that has no rows still has a result.
-  Widened widen_scalar(const Rel& rel, const Aggregate& grouped, const RelPtr& input) const {
-    const RelPtr domain = fresh_copy(domain_);
-    Replacements results;
-    const RelPtr groups = aggregate_or_empty(grouped, input, results);
-    const Join join{.kind = JoinKind::left, .condition = same_values_and(domain->columns, grouped.keys, nullptr)};
-    return {compute(make_rel(join, {domain, groups}), rel.columns + domain->columns, results), domain->columns};
+  Widened widen_scalar(const Rel& rel) const {
+    const RelPtr domain = correlation_.copy(domain_);
+    const Groups groups = group(rel, domain->columns);
+    const RelPtr joined =
+        make_rel(Join{.kind = JoinKind::left, .condition = conjunction(groups.terms)}, {domain, groups.rel});
+    return {compute(joined, rel.columns + domain->columns, groups.results), domain->columns};
   }
 
   Widened widen_join(const Rel& rel) const {
@@ -164,8 +174,12 @@ class Widener {
 
 }  // namespace
 
+Groups group_by_domain(const Rel& aggregate, const Correlation& correlation) {
+  return Widener(correlation).group(aggregate, correlation.columns());
+}
+
 RelPtr join_with_domain(const Rel& lateral_join, const Correlation& correlation) {
-  const Widened subquery = Widener(lateral_join.inputs[0], correlation).widen(lateral_join.inputs[1]);
+  const Widened subquery = Widener(correlation).widen(lateral_join.inputs[1]);
   Join join = *lateral_join.as<Join>();
   join.condition = same_values_and(correlation.columns(), subquery.domain, join.condition);
   join.is_lateral = false;

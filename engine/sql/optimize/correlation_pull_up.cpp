@@ -58,7 +58,10 @@ class Lifter {
     if (rel->as<Union>() || rel->as<Values>() || window_of(*rel)) return std::nullopt;
     if (any_expression(rel->operation, [](const Expr& expr) { return !is_deterministic(expr); })) return std::nullopt;
     std::optional<Lifted> lifted = lift(rel->inputs[0]);
-    return lifted && lift_through(*rel, *lifted) ? lifted : std::nullopt;
+    if (lifted && lift_through(*rel, *lifted)) return lifted;
+    if (!rel->as<Aggregate>() || !is_scalar(*rel->as<Aggregate>())) return std::nullopt;
+    Groups groups = group_by_domain(*rel, correlation_);
+    return Lifted{.rel = std::move(groups.rel), .values = std::move(groups.results), .lookup = std::move(groups.terms)};
   }
 
  private:
