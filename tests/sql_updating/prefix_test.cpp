@@ -47,6 +47,7 @@ void check_prefixes(uint64_t seed) {
 
 }  // namespace
 
+// MILLRACE_FIRST_SEED starts elsewhere, such as at a seed that failed.
 TEST_CASE("after every prefix of the input, the changelog sums to the finite query's answer") {
   const uint64_t seeds = std::getenv("MILLRACE_LONG") != nullptr ? 5'000 : 54;  // NOLINT(concurrency-mt-unsafe)
   const char* const chosen = std::getenv("MILLRACE_FIRST_SEED");                // NOLINT(concurrency-mt-unsafe)
