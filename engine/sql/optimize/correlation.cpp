@@ -57,7 +57,6 @@ bool Correlation::search(const Rel& rel, const ColumnSet& outer) {
 }
 
 RelPtr limit_each(const RelPtr& input, const Sort& sort, const Attributes& partition) {
-  if (!sort.limit && sort.offset == 0) return input;
   const Attribute number = Attribute::make("row_number", TypeId::bigint);
   const auto compare_with = [&](std::string_view comparison, Int128 bound) {
     return call(comparison,
@@ -68,6 +67,11 @@ RelPtr limit_each(const RelPtr& input, const Sort& sort, const Attributes& parti
   if (sort.limit) terms.push_back(compare_with("<=", Int128{sort.offset} + *sort.limit));
   const OverCall numbering{.kind = OverCall::Kind::row_number, .call = {.result = number}};
   return filter_by(make_rel(Over{partition, sort.keys, {numbering}}, {input}), terms);
+}
+
+bool only_sorts(const Rel& rel) {
+  const auto* const sort = rel.as<Sort>();
+  return sort != nullptr && !sort->limit && sort->offset == 0;
 }
 
 Attribute add_match_column(RelPtr& rel) { return add_column(rel, boolean_constant(true), "matched"); }

@@ -52,6 +52,8 @@ Groups group_by_domain(const Rel& aggregate, const Correlation& correlation);
 
 /// What a Sort with a LIMIT or an OFFSET gives, for each partition.
 RelPtr limit_each(const RelPtr& input, const Sort& sort, const Attributes& partition);
+/// Whether it is a Sort that keeps every row. An aggregate above it may need the order, so it must stay above any join.
+bool only_sorts(const Rel& rel);
 /// A Project on `rel` that adds a column which is always TRUE, so that an outer join shows whether it matched.
 Attribute add_match_column(RelPtr& rel);
 /// An Aggregate for the right side of a left join, where a missing group stands for one without rows. Adds to `results`

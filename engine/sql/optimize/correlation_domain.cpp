@@ -39,6 +39,8 @@ struct Widened {
   Attributes domain;
 };
 
+bool is_sorted(const Rel& rel) { return rel.as<Project>() ? is_sorted(*rel.inputs[0]) : only_sorts(rel); }
+
 Attributes operator+(Attributes columns, const Attributes& more) {
   columns.insert(columns.end(), more.begin(), more.end());
   return columns;
@@ -64,7 +66,7 @@ class Widener {
         domain_(make_rel(Aggregate{correlation.columns()}, {source_of(correlation.outer(), correlation.columns())})) {}
 
   Widened widen(const RelPtr& rel) const {
-    if (!correlation_.touches(*rel)) {
+    if (!correlation_.touches(*rel) && !is_sorted(*rel)) {
       const RelPtr domain = correlation_.copy(domain_);
       return {make_rel(Join{}, {rel, domain}), domain->columns};
     }
@@ -74,7 +76,8 @@ class Widener {
     if (rel->as<Aggregate>() && is_scalar(*rel->as<Aggregate>())) return widen_scalar(*rel);
 
     const auto [input, domain] = widen(rel->inputs[0]);
-    if (const auto* sort = rel->as<Sort>()) return {limit_each(input, *sort, domain), domain};
+    if (const auto* sort = rel->as<Sort>(); sort && !only_sorts(*rel))
+      return {limit_each(input, *sort, domain), domain};
     Operation operation = bind(rel->operation, domain);
     if (auto* project = std::get_if<Project>(&operation)) {
       for (const Attribute& column : domain) add_to(*project, column, reference(column));

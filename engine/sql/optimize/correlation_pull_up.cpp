@@ -82,7 +82,7 @@ class Lifter {
     std::vector<RelPtr> inputs = rel.inputs;
     if (const auto* join = rel.as<Join>()) {
       if (keeps_unmatched(join->kind, 1) || correlation_.touches(*inputs[1])) return false;
-    } else if (!rel.as<Unnest>()) {
+    } else if (!rel.as<Unnest>() && !only_sorts(rel)) {
       return lift_by_keys(rel, std::move(operation), lifted);
     }
     inputs[0] = lifted.rel;
@@ -152,7 +152,6 @@ class Lifter {
 
   /// For an operation on groups of rows.
   bool lift_by_keys(const Rel& rel, Operation operation, Lifted& lifted) const {
-    if (const auto* sort = rel.as<Sort>(); sort && !sort->limit && sort->offset == 0) return true;
     const std::optional<Attributes> keys = make_keys(lifted);
     if (!keys) return false;
     const auto add_keys = [&](Attributes& columns) {
