@@ -1,9 +1,13 @@
+#include <millrace/engine/sql/expr/functions.hpp>
+
 #include "support/files.hpp"
 #include "support/sql/run_sql.hpp"
 
 #include <doctest/doctest.h>
 
+#include <set>
 #include <sstream>
+#include <utility>
 
 // Each line of a file in cases/ is `expressions => their row`, or `expression !> part of its error`.
 
@@ -42,4 +46,18 @@ TEST_CASE("functions give the results and errors that are written down") {
     }
   }
   CHECK(count > 100);
+}
+
+TEST_CASE("the reference names every function") {
+  const std::string page = support::read_file(MILLRACE_CASES_DIR "/../../../docs/sql-functions.md");
+  std::set<std::string> words;
+  std::string word;
+  for (const char c : page) {
+    if ((c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_') {
+      word += c;
+    } else {
+      words.insert(std::exchange(word, ""));
+    }
+  }
+  for (const std::string& name : mr::sql::function_names()) CHECK_MESSAGE(words.contains(name), name);
 }

@@ -11,31 +11,25 @@ namespace {
 
 using enum TypeId;
 
-double positive(double x) {
-  if (x <= 0) refuse("only a positive number has a logarithm");
-  return x;
-}
-
 struct RealFunction {
   std::string_view name;
   double (*compute)(double);
-  Traits traits = kNeverFails;
 };
 
 constexpr RealFunction kRealFunctions[] = {
-    {"SQRT", [](double x) { return std::sqrt(x); }, kMayFail},
+    {"SQRT", [](double x) { return std::sqrt(x); }},
     {"CBRT", [](double x) { return std::cbrt(x); }},
     {"EXP", [](double x) { return std::exp(x); }},
-    {"LN", [](double x) { return std::log(positive(x)); }, kMayFail},
-    {"LOG", [](double x) { return std::log(positive(x)); }, kMayFail},
-    {"LOG2", [](double x) { return std::log2(positive(x)); }, kMayFail},
-    {"LOG10", [](double x) { return std::log10(positive(x)); }, kMayFail},
-    {"SIN", [](double x) { return std::sin(x); }, kMayFail},
-    {"COS", [](double x) { return std::cos(x); }, kMayFail},
-    {"TAN", [](double x) { return std::tan(x); }, kMayFail},
-    {"COT", [](double x) { return 1 / std::tan(x); }, kMayFail},
-    {"ASIN", [](double x) { return std::asin(x); }, kMayFail},
-    {"ACOS", [](double x) { return std::acos(x); }, kMayFail},
+    {"LN", [](double x) { return std::log(x); }},
+    {"LOG", [](double x) { return std::log(x); }},
+    {"LOG2", [](double x) { return std::log2(x); }},
+    {"LOG10", [](double x) { return std::log10(x); }},
+    {"SIN", [](double x) { return std::sin(x); }},
+    {"COS", [](double x) { return std::cos(x); }},
+    {"TAN", [](double x) { return std::tan(x); }},
+    {"COT", [](double x) { return 1 / std::tan(x); }},
+    {"ASIN", [](double x) { return std::asin(x); }},
+    {"ACOS", [](double x) { return std::acos(x); }},
     {"ATAN", [](double x) { return std::atan(x); }},
     {"SINH", [](double x) { return std::sinh(x); }},
     {"COSH", [](double x) { return std::cosh(x); }},
@@ -49,27 +43,18 @@ const RealFunction& real_function(std::string_view name) {
                        [&](const RealFunction& function) { return function.name == name; });
 }
 
-/// NaN may only come of NaN.
-Cell defined(double result, double a, double b = 0) {
-  if (std::isnan(result) && !std::isunordered(a, b)) refuse("it is not defined for this argument");
-  return Cell::of_real(result);
-}
-
 class OfReal {
  public:
   explicit OfReal(const Expr& call) : compute_(real_function(call.function->name).compute) {}
-  Cell operator()(Cell x) const { return defined(compute_(x.real()), x.real()); }
+  Cell operator()(Cell x) const { return Cell::of_real(compute_(x.real())); }
 
  private:
   double (*compute_)(double);
 };
 
-Cell power(Cell a, Cell b) { return defined(std::pow(a.real(), b.real()), a.real(), b.real()); }
+Cell power(Cell a, Cell b) { return Cell::of_real(std::pow(a.real(), b.real())); }
 Cell angle(Cell y, Cell x) { return Cell::of_real(std::atan2(y.real(), x.real())); }
-Cell logarithm(Cell base, Cell x) {
-  if (base.real() == 1) refuse("1 is not the base of a logarithm");
-  return Cell::of_real(std::log2(positive(x.real())) / std::log2(positive(base.real())));
-}
+Cell logarithm(Cell base, Cell x) { return Cell::of_real(std::log2(x.real()) / std::log2(base.real())); }
 Cell is_nan(Cell x) { return boolean_cell(std::isnan(x.real())); }
 Cell is_infinite(Cell x) { return boolean_cell(std::isinf(x.real())); }
 
@@ -166,7 +151,7 @@ class Random {
 
 ExprPtr resolve_real(std::string_view name, Exprs& args) {
   if (!can_coerce(*args[0], float64)) return nullptr;
-  return make_call(name, float64, {coerce(args[0], float64)}, kernel<OfReal>, real_function(name).traits);
+  return make_call(name, float64, {coerce(args[0], float64)}, kernel<OfReal>, kNeverFails);
 }
 
 /// Converts the argument as arithmetic would, and gives the type of a result like it. NULL's if it is no number.
@@ -220,9 +205,9 @@ constexpr auto kRules = [] {
 }();
 
 constexpr Signature kSignatures[] = {
-    {"POWER", float64, {float64, float64}, kPlain<power>, kMayFail},
+    {"POWER", float64, {float64, float64}, kPlain<power>},
     {"ATAN2", float64, {float64, float64}, kPlain<angle>},
-    {"LOG", float64, {float64, float64}, kPlain<logarithm>, kMayFail},
+    {"LOG", float64, {float64, float64}, kPlain<logarithm>},
     {"IS_NAN", boolean, {float64}, kPlain<is_nan>},
     {"IS_INF", boolean, {float64}, kPlain<is_infinite>},
     {"BITAND", bigint, {bigint, bigint}, kPlain<bit_and>},

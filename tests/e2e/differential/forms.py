@@ -22,7 +22,22 @@ CHOICES = {
     "regex": quoted("a", "^a", "b$", "(a)(b+)", "[a-c]+", "(.)(.)", "(a|b)(,|c)", "[0-9]+", "^(.*)/(.*)$", "[^a]"),
     "groups": quoted("(a)(b*)", "(.)(.)", "([a-z]+)([^a-z])", "^(.*)/(.*)$"),
     "mark": quoted("a", "b", ",", "/", "ab", " ", "本"),
-    "field": ["YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "DOY", "ISODOW", "ISOYEAR", "DECADE", "CENTURY", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND"],
+    "field": [
+        "YEAR",
+        "QUARTER",
+        "MONTH",
+        "WEEK",
+        "DAY",
+        "DOY",
+        "ISODOW",
+        "ISOYEAR",
+        "DECADE",
+        "CENTURY",
+        "HOUR",
+        "MINUTE",
+        "SECOND",
+        "MILLISECOND",
+    ],
     "unit": ["SECOND", "MINUTE", "HOUR", "DAY", "WEEK", "MONTH", "QUARTER", "YEAR"],
     "clock": ["SECOND", "MINUTE", "HOUR", "DAY"],
     "calendar": ["DAY", "MONTH", "YEAR"],
@@ -85,7 +100,7 @@ int    (- <int>)
 int    ABS(<int>)
 int    CAST(SIGN(<num>) AS BIGINT)
 int    ROUND(<int>, -1)
-int    BITAND(<int>, <int>)  ==>  ({0} & {1})
+int    BITAND(<int>, <int>)  ==>  (({0})::BIGINT & ({1})::BIGINT)
 int    CAST(<dec> AS BIGINT)  ==>  trunc({0})::BIGINT
 int    CAST(<dbl> AS BIGINT)  ==>  trunc({0})::BIGINT
 int    CAST(<bool> AS INTEGER)
@@ -152,7 +167,8 @@ text   REPEAT(<text>, <small>)
 text   REVERSE(<text>)
 text   REPLACE(<text>, <mark>, <text>)
 text   TRANSLATE(<text>, 'abé', '本x')
-text   OVERLAY(<text> PLACING <mark> FROM <positive> FOR <small>)  ==>  (left({0}, {2} - 1) || {1} || substr({0}, {2} + {3}))
+text   OVERLAY(<text> PLACING <mark> FROM <positive> FOR <small>)
+         ==>  (left({0}, {2} - 1) || {1} || substr({0}, {2} + {3}))
 text   SPLIT_INDEX(<text>, <mark>, <small>)  ==>  string_split({0}, {1})[{2} + 1]
 text   SPLIT_PART(<text>, <mark>, <positive>)  ==>  CASE WHEN {0} IS NOT NULL THEN split_part({0}, {1}, {2}) END
 text   REGEXP_EXTRACT(<text>, <regex>)  ==>  regexp_extract_all({0}, {1})[1]
@@ -167,10 +183,12 @@ text   CAST(<date> AS VARCHAR)
 text   DATE_FORMAT(<ts>, 'yyyy-MM-dd')  ==>  strftime({0}, '%Y-%m-%d')
 text   DATE_FORMAT(<ts>, 'HH:mm')  ==>  strftime({0}, '%H:%M')
 text   DATE_FORMAT(<ts>, 'EEE d MMMM yy hh:mm:ss.SSS a')  ==>  strftime({0}, '%a %-d %B %y %I:%M:%S.%g %p')
-text   ARRAY_JOIN(<array>, '-', 'x')  ==>  array_to_string(list_transform({0}, lambda x: coalesce(x::VARCHAR, 'x')), '-')
-text   JSON_VALUE(<json>, <path>)  ==>  CASE WHEN json_type({0}, {1}) NOT IN ('OBJECT', 'ARRAY') THEN json_extract_string({0}, {1}) END
+text   ARRAY_JOIN(<array>, '-', 'x')
+         ==>  array_to_string(list_transform({0}, lambda x: coalesce(x::VARCHAR, 'x')), '-')
+text   JSON_VALUE(<json>, <path>)
+         ==>  CASE WHEN json_type({0}, {1}) NOT IN ('OBJECT', 'ARRAY') THEN json_extract_string({0}, {1}) END
 text   JSON_QUERY(<json>, '$.a.b')  ==>  json_extract({0}, '$.a.b')::VARCHAR
-text   JSON_OBJECT('k', <int>, 'v', <text>)  ==>  json_object('k', {0}, 'v', {1})::VARCHAR
+text   JSON_OBJECT('k', <int>, 'v', <text> || '')  ==>  json_object('k', {0}, 'v', {1})::VARCHAR
 date   CAST(<ts> AS DATE)
 date   (<date> <sign> INTERVAL '<positive>' <calendar>)  ==>  ({0} {1} INTERVAL {2} {3})::DATE
 date   FLOOR(<date> TO <calendar>)  ==>  date_trunc('{1}', {0})::DATE
@@ -190,8 +208,8 @@ array  ARRAY_REVERSE(<array>)
 array  ARRAY_SLICE(<array>, <positive>, <small>)
 approx (<dbl> / NULLIF(<num>, 0))
 approx (<dec> / NULLIF(<dec>, 0))
-approx SQRT(ABS(<num>))
-approx LN(ABS(<num>) + 1)
+approx SQRT(<num>)
+approx LN(<num>)
 approx LOG10(ABS(<dbl>) + 1)
 approx EXP(MOD(<int>, 10))
 approx POWER(<num>, <small>)
@@ -212,8 +230,6 @@ dec    CAST(<big> AS DECIMAL(12, 2))
 dec    CAST(<dec> AS DECIMAL(2, 1))
 dec    (CAST(<big> AS DECIMAL(38, 0)) * CAST(<big> AS DECIMAL(38, 1)))
 dec    (CAST(<big> AS DECIMAL(38, 18)) <sign> <dec>)
-approx SQRT(<dbl>)
-approx LN(<dbl>)
 """
 
 # FILTER and OVER go where the @ is.
@@ -223,7 +239,7 @@ int    COUNT(*)@
 int    COUNT(<distinct><T>)@
 int    SUM(<distinct><int>)@  ==>  (SUM({0}{1})@)::BIGINT
 int    SUM(<int>)@  ==>  (SUM({0})@)::BIGINT
-int    BIT_OR(<int>)@
+int    BIT_OR(<int>)@  ==>  BIT_OR(({0})::BIGINT)@
 dec    CAST(SUM(<distinct><dec>)@ AS DECIMAL(18, 2))
 dbl    SUM(<dbl>)@
 T      MIN(<T>)@

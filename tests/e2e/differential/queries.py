@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from differential import forms
-from differential.tables import COLUMNS, KINDS, typed
+from differential.tables import COLUMNS, VALUES, typed
 
 SCALARS, RISKY, AGGREGATES, POSITIONAL, RANKS = map(
     forms.parse, [forms.SCALARS, forms.RISKY, forms.AGGREGATES, forms.POSITIONAL, forms.RANKS]
@@ -63,7 +63,7 @@ class Generator:
     def literal(self, kind):
         if self.chance(0.08):
             return typed("NULL", kind, self.dialect)
-        value = self.pick(KINDS[kind][2])
+        value = self.pick(VALUES[kind])
         return LITERALS[kind].format(value) if kind in LITERALS else typed(value, kind, self.dialect)
 
     def leaf(self, kind, scope):
@@ -248,7 +248,8 @@ class Generator:
             outputs[0] = totals[0][0]
         clauses = " GROUP BY " + ", ".join(text for text, _ in keys) if keys else ""
         if self.chance(0.2):
-            clauses += f" HAVING COUNT(*) >= {self.pick([0, 1, 2])} {self.pick(['AND', 'OR'])} {self.expression('bool', after, 1)}"
+            clauses += f" HAVING COUNT(*) >= {self.pick([0, 1, 2])} {self.pick(['AND', 'OR'])} "
+            clauses += self.expression("bool", after, 1)
         return outputs[:-1], clauses
 
     def select(self, kinds, around):
@@ -258,9 +259,8 @@ class Generator:
             order = ", ".join(f"COALESCE({text}, NULL){self.direction()}" for text in outputs)
             rank = f"{self.pick(['ROW_NUMBER', 'ROW_NUMBER', 'RANK', 'DENSE_RANK'])}()"
             key = self.expression(self.kind_in(scope), scope.plain(), 0)
-            source += (
-                f" QUALIFY {rank} OVER (PARTITION BY {key} ORDER BY {order}) {self.pick(['= 1', '<= 2', '< 4', '> 1'])}"
-            )
+            bound = self.pick(["= 1", "<= 2", "< 4", "> 1"])
+            source += f" QUALIFY {rank} OVER (PARTITION BY {key} ORDER BY {order}) {bound}"
         elif self.chance(0.3):
             outputs, clauses = self.grouped(kinds, scope)
             source += clauses
@@ -310,7 +310,7 @@ class Generator:
     def about_functions(self):
         scope = Scope(list(COLUMNS.items()))
         if self.chance(0.12):
-            kind = self.pick(["big", "big", "dec", "approx"])
+            kind = self.pick(["big", "big", "dec"])
             return Query(
                 f"SELECT {self.expand(RISKY, kind, scope, 0)} FROM t1 WHERE id = {self.pick(range(8))}", [kind]
             )

@@ -11,75 +11,33 @@ def quoted(*texts):
     return ["'" + text.replace("'", "''") + "'" for text in texts]
 
 
-# Each kind's type in Millrace, its type in DuckDB, and its values.
-KINDS = {
-    "int": ("BIGINT", "BIGINT", ["0", "1", "1", "2", "2", "3", "3", "4", "5", "7", "10", "-1", "-2", "-7", "100"]),
-    "big": (
-        "BIGINT",
-        "BIGINT",
-        [str(n) for n in (0, 1, -1, 2, 255, 2**31 - 1, -(2**31), 2**32, 2**53 + 1, 2**63 - 1, 2**63 - 2, -(2**63))],
+TYPES = {"int": "BIGINT", "big": "BIGINT", "dec": "DECIMAL(18, 2)", "dbl": "DOUBLE", "wild": "DOUBLE"}
+TYPES |= {"bool": "BOOLEAN", "text": "VARCHAR", "json": "VARCHAR", "date": "DATE", "ts": "TIMESTAMP"}
+
+VALUES = {
+    "int": ["0", "1", "1", "2", "2", "3", "3", "4", "5", "7", "10", "-1", "-2", "-7", "100"],
+    "big": [str(n) for n in (0, 1, -1, 2, 255, 2**31 - 1, -(2**31), 2**32, 2**53 + 1, 2**63 - 1, 2**63 - 2, -(2**63))],
+    "dec": ["0.00", "1.00", "1.50", "2.00", "2.50", "-2.50", "0.05", "-0.01", "0.99", "3.00", "99.95"],
+    "dbl": ["0e0", "1e0", "2e0", "1.5e0", "2.5e0", "-2.5e0", "0.25e0", "-1e0", "3e0", "64e0"],
+    "wild": quoted("0", "-0.0", "1", "0.1", "-1e308", "1e308", "5e-324", "NaN", "Infinity", "-Infinity"),
+    "bool": ["TRUE", "FALSE"],
+    "text": quoted(
+        *["", " ", "a", "a", "A", "b", "ab", "abc", "aba", " a b ", "a,b,,c", "100%", "a_b", "it's", "12", "-7"],
+        *["é", "Éa", "日本語", "a😀b", "Привет", "abababababababab", "ababababababababc", "/a/bb/ccc/dddd/eeeee?x=1"],
     ),
-    "dec": ("DECIMAL(18, 2)", "DECIMAL(18, 2)", ["0.00", "1.00", "1.50", "2.00", "2.50", "-2.50", "0.05", "-0.01", "0.99", "3.00", "99.95"]),
-    "dbl": ("DOUBLE", "DOUBLE", ["0e0", "1e0", "2e0", "1.5e0", "2.5e0", "-2.5e0", "0.25e0", "-1e0", "3e0", "64e0"]),
-    "wild": (
-        "DOUBLE",
-        "DOUBLE",
-        quoted("0", "-0.0", "1", "0.1", "-1e308", "1e308", "5e-324", "NaN", "Infinity", "-Infinity"),
+    "date": quoted(
+        *["1970-01-01", "1969-12-31", "2000-02-29", "2021-01-03", "2024-01-31", "2024-02-29", "2024-03-31"],
+        *["2024-12-30", "1900-03-01"],
     ),
-    "bool": ("BOOLEAN", "BOOLEAN", ["TRUE", "FALSE"]),
-    "text": (
-        "VARCHAR",
-        "VARCHAR",
-        quoted(
-            *["", " ", "a", "a", "A", "b", "ab", "abc", "aba", " a b ", "a,b,,c", "100%", "a_b", "it's", "12", "-7"],
-            *[
-                "é",
-                "Éa",
-                "日本語",
-                "a😀b",
-                "Привет",
-                "abababababababab",
-                "ababababababababc",
-                "/a/bb/ccc/dddd/eeeee?x=1",
-            ],
-        ),
+    "ts": quoted(
+        *["1970-01-01 00:00:00", "1969-12-31 23:59:59.999999", "2024-01-31 00:00:00", "2024-01-31 13:05:09.25"],
+        *["2024-01-31 13:05:59", "2024-02-29 23:59:59", "2024-03-31 01:30:00", "2024-10-27 00:30:00"],
+        *["2021-01-03 12:00:00", "1955-06-15 06:07:08.000009"],
     ),
-    "date": (
-        "DATE",
-        "DATE",
-        quoted(
-            *["1970-01-01", "1969-12-31", "2000-02-29", "2021-01-03", "2024-01-31", "2024-02-29", "2024-03-31", "2024-12-30", "1900-03-01"]
-        ),
-    ),
-    "ts": (
-        "TIMESTAMP",
-        "TIMESTAMP",
-        quoted(
-            *["1970-01-01 00:00:00", "1969-12-31 23:59:59.999999", "2024-01-31 00:00:00", "2024-01-31 13:05:09.25"],
-            *["2024-01-31 13:05:59", "2024-02-29 23:59:59", "2024-03-31 01:30:00", "2024-10-27 00:30:00"],
-            *["2021-01-03 12:00:00", "1955-06-15 06:07:08.000009"],
-        ),
-    ),
-    "array": (
-        "ARRAY<BIGINT>",
-        "BIGINT[]",
-        [
-            "ARRAY[]",
-            "ARRAY[1]",
-            "ARRAY[1, 2]",
-            "ARRAY[3, 1, 2]",
-            "ARRAY[2, 2, NULL]",
-            "ARRAY[NULL]",
-            "ARRAY[5, -1, 5, 0]",
-        ],
-    ),
-    "json": (
-        "VARCHAR",
-        "VARCHAR",
-        quoted(
-            *["{}", "[]", "7", '"a"', '{"a": 1, "b": "x"}', '{"a": {"b": [1, 2, {"c": true}]}}', '[1, "two", null]'],
-            *['{"a": null}', '{"b": [], "a": "\\u00e9 \\"q\\""}', ' { "a" : [ 10 , -20 ] } '],
-        ),
+    "array": [f"ARRAY[{items}]" for items in ("", "1", "1, 2", "3, 1, 2", "2, 2, NULL", "NULL", "5, -1, 5, 0")],
+    "json": quoted(
+        *["{}", "[]", "7", '"a"', '{"a": 1, "b": "x"}', '{"a": {"b": [1, 2, {"c": true}]}}', '[1, "two", null]'],
+        *['{"a": null}', '{"b": [], "a": "\\u00e9 \\"q\\""}', ' { "a" : [ 10 , -20 ] } '],
     ),
 }
 
@@ -89,7 +47,7 @@ COLUMNS |= {"s": "text", "u": "text", "dt": "date", "ts": "ts", "a": "array", "j
 
 def typed(value, kind, dialect):
     """`dialect` is 0 for Millrace and 1 for DuckDB."""
-    return f"CAST({value} AS {KINDS[kind][dialect]})"
+    return f"CAST({value} AS {('ARRAY<BIGINT>', 'BIGINT[]')[dialect] if kind == 'array' else TYPES[kind]})"
 
 
 @dataclass
@@ -113,7 +71,7 @@ class Table:
 def make_table(name, random, sizes):
     pools = []
     for kind in list(COLUMNS.values())[1:]:
-        values = KINDS[kind][2]
+        values = VALUES[kind]
         pool = random.sample(values, random.randint(2, len(values)))
         pools.append(pool + ["NULL"] * random.choice([0, 1, 1, 2, len(pool) // 2]))
     rows = []
