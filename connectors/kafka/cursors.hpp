@@ -27,6 +27,8 @@ struct Cursor {
   /// Of its last batch, as a transform downstream saw it. Lanes set it after their pass().
   std::atomic<Timestamp> event_time = Timestamp::min();
   mutable std::optional<SteadyTime> quiet_since;
+  /// It is not idle before this. Set at most once between two of its records.
+  std::optional<SteadyTime> grace_ends;
 
   bool is_done() const { return position >= end; }
   bool has_backlog() const { return !is_gone && latest && position < *latest; }

@@ -8,7 +8,7 @@ namespace {
 /// Older versions leave a full queue alone for up to a second, however soon it is emptied.
 bool has_queue_backoff() { return rd_kafka_version() >= 0x02020000; }
 
-ClientSettings fetch_settings() {
+ClientSettings fetch_settings(bool is_endless) {
   ClientSettings settings = consumer_settings();
   // One request fetches no more bytes than the queue may hold. A longer queue is no faster: it falls out of the cache.
   settings.defaults.insert(settings.defaults.end(), {{"queued.min.messages", "2000"},
@@ -16,6 +16,8 @@ ClientSettings fetch_settings() {
                                                      {"fetch.wait.max.ms", "100"},
                                                      {"fetch.error.backoff.ms", "100"},
                                                      {"check.crcs", "true"}});
+  // Small shares bring a backlog's partitions side by side, so that none gets far enough ahead to be held back.
+  if (is_endless) settings.defaults.emplace_back("max.partition.fetch.bytes", "262144");
   if (has_queue_backoff()) settings.defaults.emplace_back("fetch.queue.backoff.ms", "1");
   return settings;
 }
@@ -36,8 +38,8 @@ ClientSettings consumer_settings() {
                     {"allow.auto.create.topics", "false"}}};
 }
 
-Fetcher::Fetcher(const KafkaConnection& connection, const StageContext& stage)
-    : client_(in_group(connection, ""), fetch_settings(), stage),
+Fetcher::Fetcher(const KafkaConnection& connection, const StageContext& stage, bool is_endless)
+    : client_(in_group(connection, ""), fetch_settings(is_endless), stage),
       queue_(rd_kafka_queue_new(client_.get())),
       full_count_(std::stoul(property("queued.min.messages"))),
       full_bytes_(1000 * std::stoul(property("queued.max.messages.kbytes"))) {}

@@ -22,6 +22,9 @@ constexpr Duration kDrift = std::chrono::seconds(10);
 constexpr size_t kRecordsBetweenAlignments = 5000;
 /// How long a broker's word that a partition has no more records counts.
 constexpr Duration kEvidenceLasts = std::chrono::seconds(2);
+/// When all partitions have been silent for this long and one resumes, the others are waited for.
+constexpr Duration kSilence = std::chrono::milliseconds(500);
+constexpr Duration kGrace = std::chrono::seconds(2);
 /// After this long, the log names a partition that keeps the watermark from moving.
 constexpr Duration kLongStall = std::chrono::seconds(3);
 
@@ -55,7 +58,7 @@ class TopicSplit final : public Split {
     stage_ = &stage;
     const std::string group = commits() ? own_group(options_, stage) : "";
     prober_.emplace(in_group(options_.connection, group), consumer_settings(), stage);
-    fetcher_.emplace(options_.connection, stage);
+    fetcher_.emplace(options_.connection, stage, !options_.end);
     present_ = find_partitions(*prober_, options_.topics);
     check_cluster();
     if (!is_restored_) place_cursors(options_, present_, *prober_, stage, cursors_);
@@ -94,7 +97,7 @@ class TopicSplit final : public Split {
     const SteadyTime now = Clock::now();
     for (const auto& [partition, cursor] : cursors_.all) {
       if (cursor.is_gone) continue;
-      if (now - surveyed_at_ > kEvidenceLasts || !is_caught_up(partition, cursor)) {
+      if (now - surveyed_at_ > kEvidenceLasts || now < cursor.grace_ends || !is_caught_up(partition, cursor)) {
         cursor.quiet_since.reset();
       } else if (!cursor.quiet_since) {
         cursor.quiet_since = now;
@@ -191,10 +194,22 @@ class TopicSplit final : public Split {
     advance(partition, cursor, records.back().offset + 1);
     next_record_ += records.size();
     if (next_record_ == run.end) ++next_run_;
+    end_silence();
     cursor.quiet_since.reset();
+    cursor.grace_ends.reset();
     cursor.read_while_ahead += records.size();
     unaligned_records_ += records.size();
     return slice;
+  }
+
+  /// Writers that were cut off come back one partition after another, so a silence of all shows none to be idle. Each
+  /// is waited for only once, or a topic with few records would never close a window.
+  void end_silence() {
+    const SteadyTime now = Clock::now();
+    if (now - std::exchange(last_record_at_, now) < kSilence) return;
+    for (auto& [partition, cursor] : cursors_.all) {
+      if (!cursor.grace_ends) cursor.grace_ends = now + kGrace;
+    }
   }
 
   void emit(const Slice& slice, Cursor& cursor, Turn& turn) {
@@ -355,6 +370,7 @@ class TopicSplit final : public Split {
   size_t held_ = 0;
   size_t unaligned_records_ = 0;
   SteadyTime surveyed_at_;
+  SteadyTime last_record_at_ = Clock::now();
   Stall stall_;
   int last_trouble_ = 0;
   KafkaOffsets acknowledged_;

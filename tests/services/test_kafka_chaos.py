@@ -27,7 +27,12 @@ def viewers(kafka, topic, expected):
     """Sends views in order of time, a window's worth every few milliseconds, and counts them in `expected`."""
     from confluent_kafka import Producer
 
-    settings = {"enable.idempotence": True, "reconnect.backoff.max.ms": 200, "log_level": 0}
+    settings = {
+        "enable.idempotence": True,
+        "reconnect.backoff.max.ms": 200,
+        "retry.backoff.max.ms": 100,
+        "log_level": 0,
+    }
     producer = Producer({"bootstrap.servers": kafka.address, **settings})
     chance = random.Random(SEED)
     is_over = threading.Event()
@@ -100,6 +105,7 @@ def test_each_result_is_seen_exactly_once(kafka):
                     job.await_while_running(lambda: len(committed(kafka, counts)) > backlog, 0.3)  # noqa: B023
                 assert job.poll() is None
     assert results(kafka, counts), "the runs that were killed must have done some of the work"
+    assert not list(Path("job").glob("rejects/*"))
 
     with Job(*command) as job:
         job.await_while_running(lambda: len(committed(kafka, counts)) >= len(expected), 0.1)

@@ -139,12 +139,26 @@ def test_a_job_that_was_held_up_takes_no_partition_for_idle(kafka):
         assert sorted(job.await_results(22))[2:] == [[minute, "b", 1000] for minute in range(3, 23)]
 
 
+def test_partitions_that_resume_one_after_another_are_not_late(kafka):
+    topic = kafka.create_topic(partitions=2)
+    producer = producer_of(kafka)
+    send(kafka, topic, [(partition, "a", millis) for partition in [0, 1] for millis in [1, 2 * MINUTE]], producer)
+    with Follower(*command(kafka, topic, "--task=windows")) as job:
+        job.await_results(1)
+        # What is tested is the passing of time: enough for both to be idle, and then for the first to be read alone.
+        time.sleep(2)
+        for partition in [0, 1]:
+            send(kafka, topic, [(partition, "b", minute * MINUTE) for minute in [3, 4, 6]], producer)
+            time.sleep(0.1)
+        assert sorted(job.await_results(4))[2:] == [[3, "b", 2], [4, "b", 2]]
+
+
 def test_transactions(kafka):
     topic = kafka.create_topic(partitions=2)
     producer = producer_of(kafka, transactions=topic)
     for value, end in [("kept", producer.commit_transaction), ("dropped", producer.abort_transaction)]:
         producer.begin_transaction()
-        send(kafka, topic, [(0, value, 1), (1, value, 1)], producer)
+        send(kafka, topic, [(0, value, 2), (1, value, 1)], producer)
         end(TIMEOUT)
     # Each partition ends in aborted records and a marker.
     assert values(*command(kafka, topic)) == ["kept", "kept"]
