@@ -170,17 +170,16 @@ inline void Matcher::take_match(const Pair& pair, Cell* record) {
 }
 
 bool Matcher::count_match(const Pair& pair) {
-  bool has_flipped = true;
   if (spec_.sides[side_].is_updating) {
     pair.stored->matches += pair.probe->weight;
-    has_flipped = pair.stored->matches == (pair.probe->weight > 0 ? 1 : 0);
-  } else {
-    const std::atomic_ref matches(pair.stored->matches);
-    if (matches.load(std::memory_order_relaxed) > 0) return false;
-    matches.store(1, std::memory_order_relaxed);
+    pair.probe->store->touch(*pair.stored);
+    return pair.stored->matches == (pair.probe->weight > 0 ? 1 : 0);
   }
+  const std::atomic_ref matches(pair.stored->matches);
+  if (matches.load(std::memory_order_relaxed) > 0) return false;
+  matches.store(1, std::memory_order_relaxed);
   changed_.push_back({pair.probe->store, pair.stored});
-  return has_flipped;
+  return true;
 }
 
 inline bool Matcher::gives_alone(bool is_matched) const {

@@ -45,7 +45,7 @@ class Matcher {
     if (changes_) changes_->flush();
   }
 
-  /// The stored rows whose matches have changed, for the caller to tell their stores and to clear.
+  /// The stored rows that have gained a match for good, for the caller to tell their stores and to clear.
   std::vector<Change>& changed_rows() { return changed_; }
 
  private:

@@ -11,7 +11,7 @@ void WaitingRows::add(const Batch& batch, NodeContext& context) {
   OfLane& lane = lanes_[context.lane().index];
   const size_t before = lane.open.size();
   encode_elements(stage_.input_type(), batch, lane.open);
-  for (size_t row = 0; row < batch.size; ++row) lane.earliest = std::min(lane.earliest, batch.timestamps[row]);
+  lane.earliest = std::min(lane.earliest, context.watermark());
   context.add_backlog(lane.open.size() - before);
   if (lane.open.size() >= stage_.job().memory.page_size()) end_task(context);
 }

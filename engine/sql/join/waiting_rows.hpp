@@ -19,13 +19,13 @@ class WaitingRows {
   /// Takes over what the lanes have added. The others see only that.
   void collect();
   bool empty() const { return chunks_.empty(); }
-  /// The earliest timestamp, or max().
+  /// The earliest watermark under which any came, or max().
   Timestamp hold() const;
   void list_splits(std::vector<SplitStatus>& splits) const;
   /// Gives some of them, until the step is over, in tasks of the splits that they came from.
   void release(Step& step, FunctionRef<void(NodeContext&, const Batch&)> take);
 
-  /// The number of chunks, then each one's split and earliest timestamp, as varints. Each is a segment of batches.
+  /// The number of chunks, then each one's split and watermark, as varints. Each is a segment of batches.
   void save(SavedState& state) const;
   void restore(Decoder& in, SegmentCursor& segments);
 
