@@ -20,17 +20,24 @@ constexpr size_t kWord = sizeof(uint64_t);
   out.truncate(before + 1 + size);
 }
 
+/// It reads a whole word.
+inline uint64_t low_bytes(const char* at, size_t size) {
+  return Key::load<uint64_t>(at) & (~uint64_t{0} >> (64 - (8 * size)));
+}
+
+inline int64_t from_zigzag(uint64_t zigzag) { return static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1)); }
+
 [[gnu::always_inline]] inline int64_t read_integer(size_t size, Decoder& in) {
   if (size - 1 >= kWord) Decoder::fail("an integer has an impossible size");
   const bool has_word = in.remaining() >= kWord;
   const char* const at = in.raw(size).data();
   uint64_t zigzag = 0;
   if (has_word) [[likely]] {
-    zigzag = Key::load<uint64_t>(at) & (~uint64_t{0} >> (64 - (8 * size)));
+    zigzag = low_bytes(at, size);
   } else {
     for (size_t i = 0; i < size; ++i) zigzag |= uint64_t{static_cast<uint8_t>(at[i])} << (8 * i);
   }
-  return static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1));
+  return from_zigzag(zigzag);
 }
 
 template <bool kIsKey>
@@ -117,9 +124,23 @@ template <bool kIsKey>
 void RecordCodec::encode(const Cell* record, Encoder& out) const { write<false>(record, out); }
 
 void RecordCodec::decode(Decoder& in, Cell* cells, StringArena& arena, Text text) const {
-  Decoder local = in;
-  for (const Part& part : parts_) *cells++ = read_cell(part.storage, part.type, local, arena, text);
-  in = local;
+  std::string_view rest = in.raw(in.remaining());
+  for (const Part& part : parts_) {
+    // The first byte of an integer or a short text is its whole size, and borrowed bytes are padded.
+    const size_t size = text == Text::borrowed && !rest.empty() ? static_cast<uint8_t>(rest[0]) : 0;
+    if (part.storage == Storage::integer && size - 2 < kWord && size <= rest.size()) {
+      *cells++ = Cell::of_integer(from_zigzag(low_bytes(rest.data() + 1, size - 1)));
+      rest.remove_prefix(size);
+    } else if (part.storage == Storage::text && size - 1 < 0x7F && size <= rest.size()) {
+      *cells++ = Cell::of_text({rest.data() + 1, size - 1});
+      rest.remove_prefix(size);
+    } else {
+      Decoder one(rest);
+      *cells++ = read_cell(part.storage, part.type, one, arena, text);
+      rest.remove_prefix(rest.size() - one.remaining());
+    }
+  }
+  in = Decoder(rest);
 }
 
 KeySpec::KeySpec(const Columns& columns, std::span<const size_t> positions, size_t width)

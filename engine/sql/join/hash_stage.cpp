@@ -11,8 +11,8 @@ namespace millrace::sql {
 
 namespace {
 
-/// The rows are in this many stores, so that lanes fill and index them together. Checkpoints depend on it.
-constexpr size_t kShares = 16;
+/// The rows are in several stores, so that lanes fill and index them together. Fewer are faster to probe.
+constexpr size_t kMostShares = 64;
 constexpr size_t kLongestChain = 8;
 constexpr size_t kPagesAtOnce = 16;
 /// Fewer bytes of rows than this are not worth waking other threads for, and fit under any memory limit.
@@ -38,8 +38,7 @@ class HashJoinStage final : public Stage {
  public:
   HashJoinStage(const StageContext& context, JoinSpecPtr spec, Side built)
       : context_(context), spec_(std::move(spec)), built_(built), waiting_(context), lanes_(context.lanes()) {
-    const SideSpec& side = spec_->sides[built];
-    for (RowStore& store : stores_) store = RowStore(side.is_distinct && side.key.size() == 0);
+    make_stores(std::min(std::bit_ceil(2 * context.lanes()), kMostShares));
   }
 
   std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t input) override {
@@ -79,13 +78,14 @@ class HashJoinStage final : public Stage {
     return true;
   }
 
-  /// A byte that is 1 after an overflow and one that is 1 after loading; for each store the number of segments in its
-  /// chain of entries, as a varint; and the waiting rows.
+  /// A byte that is 1 after an overflow, one that is 1 after loading, and one for the number of stores; for each store
+  /// the number of segments in its chain of entries, as a varint; and the waiting rows.
   void save(Step& /*step*/, SavedState& state) override {
     if (context_.output_is_bounded() && hold() == Timestamp::max()) return;
     state.bytes.byte(has_overflowed_ ? 1 : 0);
     state.bytes.byte(phase_ != Phase::loading ? 1 : 0);
-    for (size_t share = 0; share < kShares; ++share) {
+    state.bytes.byte(static_cast<uint8_t>(stores_.size()));
+    for (size_t share = 0; share < stores_.size(); ++share) {
       std::vector<SegmentPtr>& chain = chains_[share];
       if (stores_[share].has_changed()) {
         if (chain.size() == kLongestChain || stores_[share].empty()) chain.clear();
@@ -105,7 +105,8 @@ class HashJoinStage final : public Stage {
     SegmentCursor segments(state.segments);
     has_overflowed_ = in.byte() != 0;
     const bool is_loaded = in.byte() != 0;
-    for (size_t share = 0; share < kShares; ++share) {
+    make_stores(std::clamp<size_t>(in.byte(), 1, kMostShares));
+    for (size_t share = 0; share < stores_.size(); ++share) {
       const std::span<const SegmentPtr> chain = segments.take(in.varint());
       if (chain.empty()) continue;
       chains_[share].assign(chain.begin(), chain.end());
@@ -130,7 +131,7 @@ class HashJoinStage final : public Stage {
     Matcher matcher;
     RowTagger tagger;
     KeyColumn keys;
-    std::array<std::vector<uint32_t>, kShares> shares;
+    std::array<std::vector<uint32_t>, kMostShares> shares;
     std::vector<StoredRow*> candidates;
     std::vector<Probe> probes;
     std::vector<const StoredRow*> removed;
@@ -140,6 +141,12 @@ class HashJoinStage final : public Stage {
     std::unique_ptr<LaneTools>& mine = lanes_[context.lane().index];
     if (!mine) mine = std::make_unique<LaneTools>(*spec_, other(built_), context);
     return *mine;
+  }
+
+  void make_stores(size_t count) {
+    const SideSpec& side = spec_->sides[built_];
+    stores_.clear();
+    while (stores_.size() < count) stores_.emplace_back(side.is_distinct && side.key.size() == 0);
   }
 
   size_t bytes() const {
@@ -154,11 +161,11 @@ class HashJoinStage final : public Stage {
     lane.keys.clear();
     read_tagged_keys(batch, lane.keys);
     for (uint32_t row = 0; row < batch.size; ++row) {
-      lane.shares[RowStore::share_of(lane.keys.span().hashes[row], kShares)].push_back(row);
+      lane.shares[RowStore::share_of(lane.keys.span().hashes[row], stores_.size())].push_back(row);
     }
     size_t added = 0;
-    for (size_t i = 0; i < kShares; ++i) {
-      const size_t share = (i + (context.lane().index * kShares / lanes_.size())) % kShares;
+    for (size_t i = 0; i < stores_.size(); ++i) {
+      const size_t share = (i + (context.lane().index * stores_.size() / lanes_.size())) % stores_.size();
       if (lane.shares[share].empty()) continue;
       const std::lock_guard lock(mutexes_[share]);
       RowStore& store = stores_[share];
@@ -204,7 +211,7 @@ class HashJoinStage final : public Stage {
       const Cell* const record = records[row];
       lane.probes.push_back({.cells = record,
                              .candidates = can_match(side, record) ? found : nullptr,
-                             .store = &stores_[RowStore::share_of(lane.keys.span().hashes[row], kShares)],
+                             .store = &stores_[RowStore::share_of(lane.keys.span().hashes[row], stores_.size())],
                              .source = row,
                              .weight = side.is_updating ? static_cast<int32_t>(record[side.width - 1].integer()) : 1,
                              .is_final = true});
@@ -229,7 +236,8 @@ class HashJoinStage final : public Stage {
   }
 
   void finish_loading(Step& step) {
-    step.for_each(kShares, bytes() > kSmall, [&](NodeContext& /*context*/, size_t share) { stores_[share].link(); });
+    step.for_each(stores_.size(), bytes() > kSmall,
+                  [&](NodeContext& /*context*/, size_t share) { stores_[share].link_whole(); });
     phase_ = Phase::joining;
   }
 
@@ -276,7 +284,7 @@ class HashJoinStage final : public Stage {
   void remove_rows(Step& step, FunctionRef<void(NodeContext&)> take) {
     if (step.is_checkpoint() || bytes() == 0) return;
     std::atomic<bool> has_begun = false;
-    step.for_each(kShares, bytes() > kSmall, [&](NodeContext& context, size_t share) {
+    step.for_each(stores_.size(), bytes() > kSmall, [&](NodeContext& context, size_t share) {
       RowStore& store = stores_[share];
       std::vector<const StoredRow*>& removed = tools(context).removed;
       while (!store.empty() && (!has_begun.exchange(true) || !step.is_over())) {
@@ -294,9 +302,9 @@ class HashJoinStage final : public Stage {
   Phase phase_ = Phase::loading;
   bool has_run_ = false;
   bool has_overflowed_ = false;
-  std::array<RowStore, kShares> stores_;
-  std::array<std::mutex, kShares> mutexes_;
-  std::array<std::vector<SegmentPtr>, kShares> chains_;
+  std::vector<RowStore> stores_;
+  std::array<std::mutex, kMostShares> mutexes_;
+  std::array<std::vector<SegmentPtr>, kMostShares> chains_;
   WaitingRows waiting_;
   std::vector<std::unique_ptr<LaneTools>> lanes_;
 };

@@ -14,7 +14,8 @@ constexpr std::string_view kClockScope = "T";
 
 /// Pages or keys between two looks at the clock.
 constexpr size_t kStride = 16;
-constexpr size_t kPrefetchDistance = 8;
+constexpr size_t kCacheLine = 64;
+constexpr size_t kMostPrefetched = 4 * kCacheLine;
 /// However low the memory limit is, a group may hold this.
 constexpr size_t kAlwaysFits = size_t{16} << 20;
 
@@ -54,8 +55,18 @@ class JoinGroup final : public KeyGroup {
     LaneTools& tools = shared_->tools(turn.context);
     const std::string_view* const tagged = parcel.elements.values<std::string>();
     for (std::vector<uint32_t>& some : tools.rows) some.clear();
+    // The rows lie scattered, and most often in another core's cache.
     for (size_t i = 0; i < rows.size; ++i) {
-      if (i + kPrefetchDistance < rows.size) __builtin_prefetch(tagged[rows[i + kPrefetchDistance]].data());
+      __builtin_prefetch(tagged + rows[i]);
+      __builtin_prefetch(parcel.keys.keys + rows[i]);
+      __builtin_prefetch(parcel.keys.hashes + rows[i]);
+    }
+    for (size_t i = 0; i < rows.size; ++i) {
+      const std::string_view row = tagged[rows[i]];
+      for (size_t at = 0; at < std::min(row.size(), kMostPrefetched); at += kCacheLine) __builtin_prefetch(&row[at]);
+      __builtin_prefetch(&row.back());
+    }
+    for (size_t i = 0; i < rows.size; ++i) {
       tools.rows[TaggedRow(tagged[rows[i]]).side()].push_back(static_cast<uint32_t>(rows[i]));
     }
     // Only the order within a side matters, and a left row may count on the right side being complete.

@@ -8,7 +8,7 @@ namespace millrace::sql {
 
 namespace {
 
-constexpr size_t kPrefetchDistance = 8;
+constexpr size_t kPrefetchDistance = 16;
 constexpr size_t kCacheLine = 64;
 
 Attributes both(Attributes left, const Attributes& right) {
@@ -78,8 +78,15 @@ void Matcher::add_candidates(Probe& probe) {
   for (; row != nullptr && !(needs_one && probe.matches > 0); row = probe.store->older(*row)) {
     if (skips_matched && row->matches > 0) continue;
     Cell* const record = add_pair(probe, row);
+    // A hot key's row is decoded once for each batch.
+    Decoded& known = decoded_[(reinterpret_cast<uintptr_t>(row) * Key::kFactors[0]) >> (64 - kDecodedBits)];
+    if (known.row == row) {
+      copy_cells(known.cells, sizes_[far], record + starts_[far]);
+      continue;
+    }
     Decoder in(RowBody(row->body()).cells);
     codec.decode(in, record + starts_[far], pair_items_, Text::borrowed);
+    known = {row, record + starts_[far]};
   }
 }
 
@@ -126,6 +133,7 @@ void Matcher::reject_pair(size_t pair, const BadRecord& error) {
 }
 
 void Matcher::flush_pairs() {
+  if (pairs_.empty()) return;
   const Selection passed = test_pairs();
   size_t next_passed = 0;
   for (size_t i = 0; i < pairs_.size(); ++i) {
@@ -150,6 +158,7 @@ void Matcher::flush_pairs() {
     context_.output().send({cells_.data(), rows.size, timestamps_.column(), windows_.column(), panes_.column(),
                             Lineage{.parent = sources_, .rows = rows.list}});
   }
+  decoded_ = {};
   pairs_.clear();
   tested_.clear();
   result_sources_.clear();

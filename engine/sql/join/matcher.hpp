@@ -55,6 +55,12 @@ class Matcher {
     StoredRow* stored;
   };
 
+  struct Decoded {
+    const StoredRow* row = nullptr;
+    const Cell* cells = nullptr;
+  };
+  static constexpr int kDecodedBits = 6;
+
   void add_candidates(Probe& probe);
   Cell* add_pair(Probe& probe, StoredRow* stored);
   void flush_pairs();
@@ -87,6 +93,8 @@ class Matcher {
   std::vector<Pair> pairs_;
   /// The pairs' cells. Results that are not updating overwrite them from the start.
   LargeVector<Cell> cells_;
+  /// Where some of the stored rows lie among them, by a hash of their address.
+  std::array<Decoded, size_t{1} << kDecodedBits> decoded_;
   std::vector<uint32_t> tested_;
   std::vector<uint32_t> passed_;
   std::vector<uint32_t> result_sources_;

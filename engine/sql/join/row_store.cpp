@@ -10,10 +10,11 @@ namespace {
 
 constexpr size_t kPageBytes = 4096;
 constexpr size_t kSmallestSlab = 512;
-constexpr size_t kLargestSlab = size_t{2} << 20;
+constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kLargestBody = size_t{1} << 31;
 constexpr size_t kRowsAtOnce = 256;
-/// An index of fewer keys is taken to be in the cache.
+constexpr size_t kWriteAhead = 1024;
+/// Stores with fewer keys are taken to be in the cache, unless there is one, which then takes turns with many others.
 constexpr size_t kCachedKeys = 16384;
 
 constexpr size_t footprint(size_t body_size) {
@@ -46,6 +47,7 @@ StoredRow& RowStore::append(std::string_view body, Timestamp deadline) {
   StoredRow& row = *::new (starts_.back() + static_cast<uint32_t>(end_place_))
                        StoredRow{0, deadline, static_cast<uint32_t>(body.size()), end_page() - 1, 0, 1};
   std::memcpy(reinterpret_cast<char*>(&row + 1), body.data(), body.size());
+  __builtin_prefetch(reinterpret_cast<char*>(&row) + std::min(room_, kWriteAhead), 1);
   end_place_ += bytes;
   room_ -= bytes;
   last.bytes += bytes;
@@ -65,11 +67,14 @@ void RowStore::open_page(size_t row_bytes) {
   if (row_bytes > kLargestBody) throw Error("a row of a join is larger than 2 GiB");
   close_page();
   if (row_bytes > room_) {
-    const size_t usual = std::bit_floor(std::clamp(held_bytes_ / 2, kSmallestSlab, kLargestSlab));
+    const size_t share = std::bit_floor(std::max(held_bytes_ / 8, kSmallestSlab));
+    // Anything from half a huge page on would get a whole one.
+    const size_t usual = share >= kHugePage / 2 ? kHugePage : share;
     const size_t size = std::max(row_bytes + kPadding, usual);
     end_place_ = (first_slab_ + slabs_.size()) << 32;
-    starts_.push_back(slabs_.emplace_back(size).data());
-    room_ = size - kPadding;
+    slabs_.push_back(spare_slab_.size() >= size ? std::exchange(spare_slab_, {}) : LargeVector<char>(size));
+    starts_.push_back(slabs_.back().data());
+    room_ = slabs_.back().size() - kPadding;
   }
   open_ = &pages_.emplace_back(Page{.name = next_name_++, .place = end_place_});
 }
@@ -118,6 +123,7 @@ void RowStore::drop_first_page() {
   const uint64_t needed = pages_.empty() ? first_slab_ + slabs_.size() : pages_.front().place >> 32;
   if (needed == first_slab_) return;
   const auto unneeded = static_cast<ptrdiff_t>(needed - std::exchange(first_slab_, needed));
+  spare_slab_ = pages_.empty() ? LargeVector<char>() : std::move(slabs_.front());
   slabs_.erase(slabs_.begin(), slabs_.begin() + unneeded);
   starts_.erase(starts_.begin(), starts_.begin() + unneeded);
   first_place_ = first_slab_ << 32;
@@ -177,9 +183,15 @@ void RowStore::link() {
   linked_place_ = end_place_;
 }
 
+void RowStore::link_whole() {
+  index_.reserve(held_rows_);
+  newest_.reserve(held_rows_);
+  link();
+}
+
 void RowStore::look_up(std::span<const RowStore> stores, KeySpan keys, Selection rows, StoredRow** found) {
   const auto store_of = [&](uint32_t hash) -> const RowStore& { return stores[share_of(hash, stores.size())]; };
-  const bool is_cached = stores[0].index_.size() * stores.size() < kCachedKeys;
+  const bool is_cached = stores.size() > 1 && stores[0].index_.size() * stores.size() < kCachedKeys;
   for (size_t first = 0; first < rows.size; first += kRowsAtOnce) {
     const size_t end = std::min(first + kRowsAtOnce, rows.size);
     for (size_t i = first; i < end && !is_cached; ++i) {
@@ -243,12 +255,17 @@ void RowStore::expire_page(uint32_t number, Timestamp watermark, std::vector<con
 
 void RowStore::save(EntryWriter& out) {
   for (const uint64_t name : std::exchange(erased_, {})) out.erase(Key::of_word(name).bytes());
+  const bool is_whole = out.is_whole() || !is_saved_;
+  size_t expected = is_whole ? live_bytes_ : std::min(live_bytes_, changed_.size() * kPageBytes);
   const auto save_page = [&](Page& changed) {
     changed.has_changed = false;
     const Key key = Key::of_word(changed.name);
     if (std::exchange(changed.is_saved, changed.live_bytes > 0) && changed.live_bytes == 0) out.erase(key.bytes());
     if (changed.live_bytes == 0) return;
     out.put(key.bytes(), [&](Encoder& value) {
+      // Room for all pages at once spares the buffer its doublings.
+      value.extend(expected);
+      value.truncate(value.size() - std::exchange(expected, 0));
       for_each_live(changed, [&](const StoredRow& row) {
         value.varint((kEndOfInput - row.deadline).count());
         value.varint(row.matches);
@@ -257,7 +274,7 @@ void RowStore::save(EntryWriter& out) {
       });
     });
   };
-  if (out.is_whole() || !is_saved_) {
+  if (is_whole) {
     std::for_each(pages_.begin(), pages_.end(), save_page);
   } else {
     for (const uint32_t number : changed_) {

@@ -52,13 +52,14 @@ class RowStore {
 
   /// Indexes the rows that have been appended, for the three that follow.
   void link();
+  /// The same where no more will come. It takes the room for a key for each row at once.
+  void link_whole();
   /// The newest row of a key, or null. It may have been removed.
   StoredRow* newest(const Key& key, uint32_t hash) const {
     const std::optional<uint32_t> id = index_.find(key, hash);
     return id ? at(newest_[*id]) : nullptr;
   }
-  /// newest() of many keys, which hide each other's cache misses. The stores are a power of two, and share_of() says
-  /// which has a key.
+  /// newest() of many keys, which hide each other's cache misses. share_of() says which store has a key.
   static void look_up(std::span<const RowStore> stores, KeySpan keys, Selection rows, StoredRow** found);
   static size_t share_of(uint32_t hash, size_t stores) { return (uint64_t{hash} * stores) >> 32; }
   /// The next older row of its key that has not been removed, or null.
@@ -116,6 +117,7 @@ class RowStore {
   void clear_index();
 
   std::deque<LargeVector<char>> slabs_;
+  LargeVector<char> spare_slab_;
   std::vector<char*> starts_;
   uint64_t first_slab_ = 1;
   uint64_t first_place_ = 1;

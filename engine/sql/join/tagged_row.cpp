@@ -9,6 +9,18 @@ constexpr size_t kWindowSize = 2 * sizeof(int64_t);
 
 Timestamp time_of(const Cell& cell) { return Timestamp::from_millis(floor_div(cell.integer(), 1000)); }
 
+[[gnu::cold]] void reject_window(const Batch& batch, size_t row, NodeContext& context) {
+  context.reject_late(batch, row,
+                      "late: its window " + to_string(batch.windows[row]) + " had expired, with the watermark at " +
+                          to_string(context.watermark()));
+}
+
+[[gnu::cold]] void reject_time(const Batch& batch, size_t row, NodeContext& context, Timestamp time) {
+  context.reject_late(batch, row,
+                      "late: the join had let go of the rows that could match " + to_string(time) +
+                          ", with the watermark at " + to_string(context.watermark()));
+}
+
 }  // namespace
 
 Window window_of_key(std::string_view key) {
@@ -76,16 +88,16 @@ Timestamp RowTagger::window_deadline(const Window& window) const {
   return std::min(window.max_timestamp() + *spec_.window_lateness, kEndOfInput);
 }
 
-bool RowTagger::reject_if_late(const Batch& batch, size_t row, NodeContext& context) const {
-  const auto reject = [&](const std::string& cause) {
-    context.reject_late(batch, row, "late: " + cause + ", with the watermark at " + to_string(context.watermark()));
+inline bool RowTagger::reject_if_late(const Batch& batch, size_t row, NodeContext& context) const {
+  if (spec_.window_lateness) {
+    reject_window(batch, row, context);
     return true;
-  };
-  if (spec_.window_lateness) return reject("its window " + to_string(batch.windows[row]) + " had expired");
+  }
   for (const SideSpec::Time& time : side_.times) {
     const Cell& cell = Records(batch, side_.width)[row][time.position];
-    if (!cell.is_null() && time_of(cell) + time.span < context.watermark()) {
-      return reject("the join had let go of the rows that could match " + to_string(time_of(cell)));
+    if (!cell.is_null() && time_of(cell).millis() + time.span.count() < context.watermark().millis()) [[unlikely]] {
+      reject_time(batch, row, context, time_of(cell));
+      return true;
     }
   }
   return false;
