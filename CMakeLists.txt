@@ -25,6 +25,9 @@ millrace_library(connectors
   FOLDERS connectors/filesystems connectors/formats connectors/nexmark connectors/tail connectors/text
   PUBLIC millrace::engine
   PRIVATE PkgConfig::utf8proc PkgConfig::isal BZip2::BZip2 PkgConfig::zstd PkgConfig::xxhash simdjson::simdjson hwy::hwy cctz::cctz)
+# The vectoriser packs the positions that these find into vectors, one at a time, which is slower than storing them.
+set_source_files_properties(connectors/formats/csv_scan.cpp connectors/text/line_scan.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 millrace_library(sql
   FOLDERS engine/sql
   PUBLIC millrace::engine

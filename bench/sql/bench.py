@@ -20,7 +20,12 @@ FLINK = Path(__file__).parent / "flink"
 
 
 def data(name: str) -> Path:
-    return harness.generated(f"sql-{name}", [BIN / "bench_sql_data", name, str(ROWS)])
+    """It is read once, or the first program to run might have to wait for the disk."""
+    path = harness.generated(f"sql-{ROWS}-{name}", [BIN / "bench_sql_data", name, str(ROWS)])
+    with path.open("rb") as file:
+        while file.read(1 << 20):
+            pass
+    return path
 
 
 def sql(text: str, files: Sequence[Path], *options: str) -> Command:
@@ -36,7 +41,7 @@ def peer(name: str, row: str, files: Sequence[Path]) -> Contender:
 
 
 def title_of(job: str, file: Path) -> str:
-    return f"{job}: {file.name.removeprefix('sql-')}, {file.stat().st_size // 10**6} MB"
+    return f"{job}: {file.name.split('-')[-1]}, {file.stat().st_size // 10**6} MB"
 
 
 def by_minute(row: str, runs: int, targets: Targets) -> None:

@@ -12,7 +12,8 @@ if __name__ == "__main__":
     with Path("out.csv").open("wb") as output:
         start = time.perf_counter()
         process = subprocess.Popen(sys.argv[1:], stdout=output)
-        while os.fstat(output.fileno()).st_size == 0:
+        # Input of less than a window gives nothing until it is drained.
+        while os.fstat(output.fileno()).st_size == 0 and time.perf_counter() < start + 2:
             if process.poll() is not None:
                 sys.exit("the query ended by itself")
             time.sleep(0.002)

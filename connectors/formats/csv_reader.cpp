@@ -46,7 +46,8 @@ void Reader::add_field(const Layout::Member& member, size_t position) {
 bool Reader::read(std::string_view record, void* slot) {
   if (const char* const fault = splitter_.split(record, header_.style().separator)) throw BadRecord(fault);
 
-  if (splitter_.is_blank(header_.quotes_all()) || header_.is_repeated_by(record)) return false;
+  const bool starts_with_text = !record.empty() && record[0] > '"' && record[0] != header_.style().separator;
+  if ((!starts_with_text && splitter_.is_blank(header_.quotes_all())) || header_.is_repeated_by(record)) return false;
 
   if (splitter_.size() != header_.cell_count()) {
     throw BadRecord("expected " + std::to_string(header_.cell_count()) + " cells, found " +

@@ -14,7 +14,8 @@ struct Walk {
   static constexpr size_t kSlack = 68;
 
   std::string_view bytes;
-  /// A quote opens only after one of these or a line end, spaces aside. Finding cells uses only the first.
+  /// A quote opens only after one of these or a line end, spaces aside. They are all the same, as finding cells needs,
+  /// or all differ.
   std::array<char, 4> separators{};
   size_t offset = 0;
   Quoting quoting = kOutside;
@@ -28,6 +29,8 @@ struct Walk {
   /// finds each CR and LF, and the second each separator.
   size_t find_line_ends(uint32_t* positions, size_t wanted);
   size_t find_cell_ends(uint32_t* positions, size_t wanted);
+  /// Goes to the end, and returns the position after the last CR or LF, or 0.
+  size_t find_last_line_end();
 };
 
 }  // namespace millrace::csv

@@ -27,11 +27,9 @@ class CsvFraming final : public Framing {
   }
 
   size_t find_last(std::string_view bytes, Scan& scan) const override {
-    size_t end = 0;
-    walk(line_scan::settled(bytes), scan, kRound, [&](Terminator terminator) {
-      end = terminator.end;
-      return true;
-    });
+    Walk search{line_scan::settled(bytes), separators_, scan.offset, static_cast<Walk::Quoting>(scan.state)};
+    const size_t end = search.find_last_line_end();
+    scan = {search.bytes.size(), search.quoting};
     return end;
   }
 

@@ -14,6 +14,7 @@ class JsonRows::Memory {
  public:
   Memory(const Layout& layout, const JsonReader& reader) : reader_(reader), rules_(reader.rules()) {
     add_target(layout, nullptr, 0);
+    target_count_ = targets_.size();
     places_.emplace_back().target = &targets_.front();
   }
 
@@ -41,7 +42,12 @@ class JsonRows::Memory {
   static constexpr size_t kMostBytes = size_t{1} << 20;
   static constexpr size_t kMostGapsFromOnePlace = 32;
 
-  /// A member of the layout, at any depth of rows.
+  struct Token {
+    std::string_view text;
+    bool has_escapes;
+  };
+
+  /// A member of the layout, at any depth of rows, or the item of an array of scalars there.
   struct Target {
     const Layout* layout;
     Target* row;
@@ -51,8 +57,11 @@ class JsonRows::Memory {
     std::vector<Target*> members;
     /// The number of the last text that had it.
     uint64_t seen = 0;
-    /// Of a row: its content in that text, or null if it was null.
+    /// Of a row or an array: its content in that text, or null if it was null.
     char* base = nullptr;
+    bool is_item = false;
+    /// An array's items, which are stored once they are all known.
+    std::vector<Token> tokens;
   };
 
   struct Gap;
@@ -78,7 +87,8 @@ class JsonRows::Memory {
     /// Null for the end of the text.
     Place* to = nullptr;
     Gap* next = nullptr;
-    std::vector<Target*> opened_rows;
+    /// Rows and arrays.
+    std::vector<Target*> opened;
   };
 
   /// Follows the brackets and keys of a valid text, for as long as walk() could.
@@ -109,7 +119,7 @@ class JsonRows::Memory {
 
     bool container(Place& place, bool has_keys) {
       if (place.target != nullptr) {
-        if (!has_keys || !is_object(*place.target->layout)) return false;
+        if (!(has_keys ? is_object : is_flat_array)(*place.target->layout)) return false;
         opened_.push_back(place.target);
       }
       for (++at_; peek() != '}' && *at_ != ']';) {
@@ -135,13 +145,19 @@ class JsonRows::Memory {
   };
 
   static bool is_object(const Layout& layout) { return layout.type.kind == Kind::row; }
+  static bool is_flat_array(const Layout& layout) {
+    return layout.type.kind == Kind::array && is_scalar(layout.members[0].layout.type.kind);
+  }
 
-  Target* add_target(const Layout& layout, Target* row, size_t offset) {
+  Target* add_target(const Layout& layout, Target* row, size_t offset, bool is_item = false) {
     const bool is_text = layout.type.kind == Kind::string && !layout.is_json;
-    Target& target = targets_.emplace_back(Target{&layout, row, offset, {layout, rules_, true}, is_text});
-    if (!is_object(layout)) return &target;
+    Target& target =
+        (is_item ? items_ : targets_).emplace_back(Target{&layout, row, offset, {layout, rules_, true}, is_text});
+    target.is_item = is_item;
+    if (is_flat_array(layout)) arrays_.push_back(&target);
+    if (!is_object(layout) && !is_flat_array(layout)) return &target;
     for (const Layout::Member& member : layout.members) {
-      target.members.push_back(add_target(member.layout, &target, member.offset));
+      target.members.push_back(add_target(member.layout, &target, member.offset, !is_object(layout)));
     }
     return &target;
   }
@@ -151,7 +167,7 @@ class JsonRows::Memory {
     Target* target = nullptr;
     if (const Target* const row = outer.target) {
       for (size_t i = 0; i < row->members.size(); ++i) {
-        if (row->layout->members[i].name == key) target = row->members[i];
+        if (row->members[i]->is_item || row->layout->members[i].name == key) target = row->members[i];
       }
       if (target == nullptr && reader_.is_whole(*row->layout)) return nullptr;
     }
@@ -160,14 +176,13 @@ class JsonRows::Memory {
     return outer.inside.emplace(key, &places_.back()).first->second;
   }
 
-  void add_gap(Place& from, std::string_view text, Place* to, std::vector<Target*> opened_rows) {
+  void add_gap(Place& from, std::string_view text, Place* to, std::vector<Target*> opened) {
     Gap** link = &from.gaps;
     for (size_t count = 0; *link != nullptr && !text.starts_with((*link)->text); link = &(*link)->next) {
       if (++count == kMostGapsFromOnePlace) return;
     }
     if ((*link != nullptr && (*link)->text == text) || (bytes_ += sizeof(Gap) + text.size()) > kMostBytes) return;
-    Gap& gap = gaps_.emplace_back(
-        Gap{.text = std::string(text), .to = to, .next = *link, .opened_rows = std::move(opened_rows)});
+    Gap& gap = gaps_.emplace_back(Gap{.text = std::string(text), .to = to, .next = *link, .opened = std::move(opened)});
     const size_t size = std::min(text.size(), sizeof gap.start);
     std::memcpy(gap.start.data(), text.data(), size);
     std::memset(gap.mask.data(), 0xFF, size);
@@ -183,13 +198,14 @@ class JsonRows::Memory {
       while (gap != nullptr && !gap->stands_at(at, end)) gap = gap->next;
       if (gap == nullptr) return false;
       at += gap->text.size();
-      for (Target* const row : gap->opened_rows) {
+      for (Target* const row : gap->opened) {
         if (std::exchange(row->seen, number) == number) return false;
         row->base = static_cast<char*>(row->layout->open(row->row != nullptr ? row->row->base + row->offset : slot));
+        row->tokens.clear();
         ++found;
       }
       const Place* const place = gap->to;
-      if (place == nullptr) return at == end && (found == targets_.size() || clear_missing());
+      if (place == nullptr) return at == end && (found == target_count_ || clear_missing()) && store_arrays();
 
       const char* const start = at;
       bool has_escapes = false;
@@ -201,18 +217,20 @@ class JsonRows::Memory {
         at = json::end_of_literal(at, end);
       }
       if (at == nullptr || at > end) return false;
-      if (Target* const target = place->target) {
+      if (Target* const target = place->target; target != nullptr && target->is_item) {
+        target->row->tokens.push_back({{start, at}, has_escapes});
+      } else if (target != nullptr) {
         if (std::exchange(target->seen, number) == number || target->row == nullptr) return false;
-        if (!store(*target, {start, at}, has_escapes)) return false;
+        if (!store(*target, {{start, at}, has_escapes}, target->row->base + target->offset)) return false;
         ++found;
       }
       gap = place->gaps;
     }
   }
 
-  [[gnu::always_inline]] bool store(Target& target, std::string_view token, bool has_escapes) {
+  [[gnu::always_inline]] bool store(Target& target, Token found, void* slot) {
     const Layout& layout = *target.layout;
-    void* const slot = target.row->base + target.offset;
+    const auto [token, has_escapes] = found;
     const bool is_string = token[0] == '"';
     std::string_view text = is_string ? std::string_view(token.data() + 1, token.size() - 2) : token;
     if (is_string && target.is_text) {
@@ -237,6 +255,18 @@ class JsonRows::Memory {
     return true;
   }
 
+  bool store_arrays() {
+    bool is_stored = true;
+    for (Target* const array : arrays_) {
+      if (array->seen != texts_ || array->base == nullptr) continue;
+      auto next = array->tokens.begin();
+      fill_items(
+          *array->layout, array->base, [&] { return is_stored && next != array->tokens.end(); },
+          [&](void* item) { is_stored = store(*array->members[0], *next++, item); });
+    }
+    return is_stored;
+  }
+
   bool clear_missing() {
     for (const Target& target : targets_) {
       if (target.seen == texts_ || target.row->seen != texts_ || target.row->base == nullptr) continue;
@@ -249,6 +279,9 @@ class JsonRows::Memory {
   const JsonReader& reader_;
   const TextRules& rules_;
   std::deque<Target> targets_;
+  size_t target_count_ = 0;
+  std::deque<Target> items_;
+  std::vector<Target*> arrays_;
   /// The first is the whole text.
   std::deque<Place> places_;
   std::deque<Gap> gaps_;

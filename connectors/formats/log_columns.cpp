@@ -62,11 +62,20 @@ void ColumnWriter::write(std::span<const Cell> cells, void* slot) {
   }
 }
 
+std::vector<size_t> ColumnWriter::columns_read() const {
+  std::vector<size_t> columns;
+  columns.reserve(sources_.size());
+  for (const Source& source : sources_) columns.push_back(source.column);
+  return columns;
+}
+
 Reader::Reader(const LogFormat& format, const Layout& layout)
     : columns_(format.schema().size() > 0 ? format.schema() : layout.type.schema),
       splitter_(format.make_splitter(columns_)),
       writer_(columns_, layout, format.time_rules()),
-      cells_(columns_.size()) {}
+      cells_(columns_.size()) {
+  splitter_->need_only(writer_.columns_read());
+}
 
 bool Reader::read(std::string_view line, void* slot) {
   if (!tidy_line(line)) return false;

@@ -21,6 +21,8 @@ class Splitter {
   /// Sets the cells, one for each column, which are null at the call. They last as long as the line, or until the next
   /// call. The line is not blank. Throws BadRecord.
   virtual void split(std::string_view line, std::span<Cell> cells) = 0;
+  /// Says that only these columns are read. The cells of the others may then be left null, or hold anything.
+  virtual void need_only(std::span<const size_t> /*columns*/) {}
 };
 
 /// Calls `visit` with each key=value of a logfmt line, whose escapes are not undone. Throws BadRecord.
@@ -34,6 +36,7 @@ class ColumnWriter {
 
   /// Overwrites `slot`. Throws BadRecord, naming the field and the cause.
   void write(std::span<const Cell> cells, void* slot);
+  std::vector<size_t> columns_read() const;
 
  private:
   struct Source {

@@ -70,8 +70,19 @@ class TemplateSplitter final : public Splitter {
   TemplateSplitter(Template format, Schema columns)
       : format_(std::move(format)), columns_(std::move(columns)), scratch_(columns_.size()) {}
 
+  /// Values after the required ones cannot make a line bad, so the search may end early.
+  void need_only(std::span<const size_t> columns) override {
+    const auto is_needed = [&](size_t column) {
+      return std::find(columns.begin(), columns.end(), column) != columns.end();
+    };
+    while (format_.required && format_.values.size() > *format_.required && !is_needed(format_.values.back().column)) {
+      format_.values.pop_back();
+    }
+  }
+
   void split(std::string_view line, std::span<Cell> cells) override {
-    if (!line.starts_with(format_.start)) refuse(fmt::format("does not start with '{}'", printable(format_.start)));
+    if (!format_.start.empty() && !line.starts_with(format_.start))
+      refuse(fmt::format("does not start with '{}'", printable(format_.start)));
     const bool has_escapes = format_.has_escapes && line.find('\\') != kNone;
     size_t at = format_.start.size();
     for (const Template::Value& value : format_.values) {
@@ -141,6 +152,8 @@ class AccessSplitter final : public Splitter {
                  .required = 6,
                  .shape = R"(HOST IDENT USER [TIME] "REQUEST" STATUS BYTES)"},
                 columns) {}
+
+  void need_only(std::span<const size_t> columns) override { fields_.need_only(columns); }
 
   void split(std::string_view line, std::span<Cell> cells) override {
     fields_.split(line, cells);

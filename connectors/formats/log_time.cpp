@@ -57,6 +57,7 @@ size_t yearless_time_size(std::string_view text) {
 }
 
 void TimeReader::read(std::string_view text, const Layout& layout, void* content) {
+  if (!text.empty() && text == last_ && layout.store_count(last_count_, content)) return;
   std::optional<Moment> moment = recall(text);
   if (!moment) {
     if (parse_decimal(text)) return read_scalar(layout, text, rules_.text, content);
@@ -65,6 +66,8 @@ void TimeReader::read(std::string_view text, const Layout& layout, void* content
   }
   const auto ticks = moment->floor(layout.type.precision).ticks(layout.tick);
   if (!ticks || !layout.store_count(*ticks, content)) refuse_text(text, "is out of range");
+  last_ = text;
+  last_count_ = *ticks;
 }
 
 std::optional<Moment> TimeReader::recall(std::string_view text) const {

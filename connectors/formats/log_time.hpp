@@ -13,12 +13,12 @@ cctz::time_zone load_zone(const std::string& name);
 size_t yearless_time_size(std::string_view text);
 
 /// Reads the times of one column. Used by one thread at a time. Of a time in the same minute as the one before, it
-/// reads only the seconds.
+/// reads only the seconds, and of the same time nothing.
 class TimeReader {
  public:
   explicit TimeReader(const TimeRules& rules) : rules_(rules), zone_(load_zone(rules.zone)) {}
 
-  /// Overwrites a timestamp, or throws BadRecord.
+  /// Overwrites a timestamp, whose layout is the same each time, or throws BadRecord.
   void read(std::string_view text, const Layout& layout, void* content);
 
  private:
@@ -36,6 +36,9 @@ class TimeReader {
   std::string before_;
   std::string after_;
   int64_t minute_ = 0;
+  /// The last time, and its count in the layout.
+  std::string last_;
+  int64_t last_count_ = 0;
 };
 
 }  // namespace millrace::logs

@@ -30,9 +30,9 @@ HWY_INLINE uint64_t positions_of(const char* block, uint8_t byte) {
   return bits;
 }
 
-/// Stores `offset` plus the position of each bit, and returns their count. It may store three more.
+/// Stores `offset` plus the position of each bit, and returns their count. It may store kGroup more.
+template <size_t kGroup = 4>
 HWY_INLINE size_t store_positions(uint64_t bits, size_t offset, uint32_t* positions) {
-  constexpr size_t kGroup = 4;
   const size_t count = hwy::PopCount(bits);
   // A whole group is stored whether or not the block has that many, so that no branch depends on line lengths.
   do {

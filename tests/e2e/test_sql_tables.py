@@ -84,7 +84,7 @@ def test_a_resumed_job_keeps_its_columns_and_writes_each_row_once(tmp_path):
             file.write(lines)
         with subprocess.Popen([*SQL, "--follow", "--checkpointDir=job", script]) as process:
             try:
-                wait_for(lambda count=len(expected): len(written()) >= count or process.poll() is not None)
+                wait_for(lambda rows=expected: len(written()) >= len(rows) or process.poll() is not None)
             finally:
                 process.send_signal(ending)
         assert written() == expected

@@ -92,7 +92,7 @@ TEST_CASE("random values survive CSV") {
   for (const auto* rows : {&mixed, &pairs, &singles}) {
     const Schema& schema = rows->front().schema();
     for (const char separator : {',', ';', '\t', '|'}) CHECK(read_rows(written(*rows, {separator}), schema) == *rows);
-    for (const CsvOptions options : {CsvOptions{':'}, CsvOptions{' '}, CsvOptions{.guard_formulas = false}}) {
+    for (const CsvOptions& options : {CsvOptions{':'}, CsvOptions{' '}, CsvOptions{.guard_formulas = false}}) {
       CHECK(read_rows(written(*rows, options), schema, options) == *rows);
     }
   }

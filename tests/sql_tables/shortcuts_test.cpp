@@ -7,6 +7,7 @@
 
 #include <doctest/doctest.h>
 
+#include <functional>
 #include <random>
 
 namespace {
@@ -52,6 +53,9 @@ TEST_CASE("JsonRows gives what JsonReader gives, for texts near those that it re
       R"({"n":1,"s":"\ud83d\ude00","list":[1,2]})",
       R"({"s":true,"n":2,"u":{"b":null}})",
       R"({"n":3,"s":"b","u":{"v":null},"x":1})",
+      R"({"n":4,"list":[1,null,"3",40],"s":"c"})",
+      R"({"list":[],"n":5})",
+      R"({"list":null,"n":6})",
       "{}"};
   const Type inner = Type::row({{"b", TypeId::boolean}, {"v", Type::row({{"n", TypeId::tinyint}})}});
   mr::Layout layout = mr::sql::record_layout({{"n", TypeId::bigint},
