@@ -1,4 +1,5 @@
 #include <millrace/engine/sql/aggregate/default_row.hpp>
+#include <millrace/engine/sql/aggregate/first_sights.hpp>
 #include <millrace/engine/sql/aggregate/updating_group.hpp>
 #include <millrace/engine/sql/exec/windows.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
@@ -22,6 +23,12 @@ std::optional<TimeColumn> closing_key(const Aggregate& aggregate, const Traits& 
     if (lag && (!earliest || *lag < earliest->lag)) earliest = {key.id, *lag};
   }
   return earliest;
+}
+
+/// It keeps nothing but totals, and skips NULLs.
+bool only_adds(const AggregateCall& call) {
+  const std::string& name = call.function->name;
+  return name == "COUNT" || name == "SUM" || name == "AVG" || name.starts_with("BOOL_");
 }
 
 bool can_precombine(const Calls& calls) {
@@ -106,7 +113,9 @@ class AggregateLowering {
 
     std::vector<Branch> branches;
     branches.reserve(sets.size() + 1);
-    for (const Calls& set : sets) branches.push_back(distinct_values(input, keys, set));
+    for (const Calls& set : sets) {
+      branches.push_back(suits_first_sights(input, set) ? sighted_values(input, keys, set) : distinct_values(input, keys, set));
+    }
     if (!plain.empty()) branches.push_back({input, plain});
     Level last{keys};
     const Flow all = branches.size() == 1 ? branches[0].flow : side_by_side(branches, keys);
@@ -168,6 +177,29 @@ class AggregateLowering {
     return step("Update", {records}, [&] { return records.then(record_type(cells), {.make_stage = make}); });
   }
 
+  bool suits_first_sights(const Flow& input, const Calls& calls) const {
+    return input.traits.is_endless && !input.traits.is_updating && !settings_.state_ttl && calls.size() <= kMostSightFlags &&
+           std::all_of(calls.begin(), calls.end(), [](const AggregateCall& one) {
+             return only_adds(one) && one.args[0]->type.storage() == Storage::integer;
+           });
+  }
+
+  static Branch sighted_values(const Flow& input, const Attributes& keys, Calls calls) {
+    Project project = passing_on(keys);
+    const auto add = [&](const ExprPtr& value) {
+      project.values.push_back(value);
+      return reference(project.columns.emplace_back(Attribute::make(to_string(*value), value->type)));
+    };
+    const ExprPtr value = add(guarded(calls[0].args[0], calls[0].filter));
+    for (AggregateCall& one : calls) {
+      one.is_distinct = false;
+      one.args = {value};
+      one.filter = add(one.filter ? one.filter : boolean_constant(true));
+    }
+    const Flow flagged = calculate(input, nullptr, project);
+    return {{first_sights(flagged, keys.size()), flagged.columns, {.is_endless = true}}, calls};
+  }
+
   /// Groups by the keys and the arguments that the calls share, noting which of the calls' filters each value passed.
   Branch distinct_values(const Flow& input, const Attributes& keys, Calls calls) const {
     Project project = passing_on(keys);
@@ -205,7 +237,7 @@ class AggregateLowering {
       }
     }
     std::vector<Flow> padded;
-    Traits traits{.is_endless = branches[0].flow.traits.is_endless, .is_updating = branches[0].flow.traits.is_endless};
+    Traits traits{.is_endless = branches[0].flow.traits.is_endless};
     for (size_t i = 0; i < branches.size(); ++i) {
       Project project{columns, passing_on(keys).values};
       for (size_t other = 0; other < own.size(); ++other) {
@@ -213,6 +245,7 @@ class AggregateLowering {
           project.values.push_back(other == i ? value : null_constant(value->type));
         }
       }
+      traits.is_updating |= branches[i].flow.traits.is_updating;
       padded.push_back(calculate(branches[i].flow, nullptr, project));
     }
     return {unite(padded, columns), columns, std::move(traits)};
@@ -259,9 +292,7 @@ Traits aggregate_traits(const Aggregate& aggregate, const Traits& input) {
       throw GraphError("SESSION cannot take a result that updates its rows; make the sessions first");
     }
     const bool grows = std::any_of(aggregate.calls.begin(), aggregate.calls.end(), [&](const AggregateCall& call) {
-      const std::string& name = call.function->name;
-      const bool only_adds = name == "COUNT" || name == "SUM" || name == "AVG" || name.starts_with("BOOL_");
-      return call.is_distinct || call.function->keeps_values || (input.is_updating && !only_adds);
+      return call.is_distinct || call.function->keeps_values || (input.is_updating && !only_adds(call));
     });
     traits.is_updating = true;
     if (grows || aggregate.window || !aggregate.keys.empty()) traits.state = StateGrowth::unbounded;

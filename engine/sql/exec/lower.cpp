@@ -1,5 +1,6 @@
 #include <millrace/engine/sql/exec/changelog.hpp>
 #include <millrace/engine/sql/exec/lower.hpp>
+#include <millrace/engine/sql/exec/shared_work.hpp>
 #include <millrace/engine/sql/exec/windows.hpp>
 #include <millrace/engine/sql/expr/evaluator.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
@@ -59,7 +60,9 @@ class Lowering {
     if (const Project* project = rel.as<Project>()) {
       const Filter* const below = rel.inputs[0]->as<Filter>();
       const Flow input = lower(below != nullptr ? *rel.inputs[0]->inputs[0] : *rel.inputs[0]);
-      return calculate(input, below != nullptr ? below->condition : nullptr, *project);
+      const ExprPtr condition = below != nullptr ? below->condition : nullptr;
+      return {work_.once(rel, condition, input, [&] { return calculate(input, condition, *project).records; }), rel.columns,
+              derive_traits(rel, {&input.traits, 1})};
     }
     if (const Scan* scan = rel.as<Scan>()) return read(*scan, derive_traits(rel, {}));
     if (const Values* values = rel.as<Values>()) {
@@ -68,7 +71,8 @@ class Lowering {
     std::vector<Flow> inputs;
     std::vector<Traits> traits;
     for (const RelPtr& input : rel.inputs) traits.push_back(inputs.emplace_back(lower(*input)).traits);
-    return apply(rel, inputs, derive_traits(rel, traits));
+    const Traits own = derive_traits(rel, traits);
+    return {work_.once(rel, nullptr, inputs[0], [&] { return apply(rel, inputs, own).records; }), rel.columns, own};
   }
 
   Flow apply(const Rel& rel, const std::vector<Flow>& inputs, const Traits& traits) const {
@@ -131,7 +135,8 @@ class Lowering {
       own.values.push_back(
           reference(shared.flow->columns[find_wanted(shared.wanted, wanted.position) - shared.wanted.begin()]));
     }
-    return calculate(*shared.flow, nullptr, own);
+    const auto choose = [&] { return calculate(*shared.flow, nullptr, own).records; };
+    return {work_.once({own}, nullptr, *shared.flow, choose), scan.columns, traits};
   }
 
   AnyCollection source(const std::string& name, FunctionRef<AnyCollection()> expand) const {
@@ -144,6 +149,7 @@ class Lowering {
   PBegin begin_;
   const Settings& settings_;
   std::map<const Table*, SharedRead> shared_;
+  SharedWork work_;
 };
 
 /// The operation under the Projects and Filters at the top of a plan, and where each of its columns ends up, if it
