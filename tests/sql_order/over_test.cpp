@@ -33,13 +33,14 @@ struct Trial {
   std::vector<Call> calls;
 };
 
-/// Some 30,000 rows of n = 0, 1, 2 and so on.
-mr::sql::TablePtr numbers() {
+/// Defines `numbers`, of n = 0 to 30,624.
+std::string with_numbers() {
   std::string values = "(0)";
   for (int i = 1; i < 175; ++i) values += ", (" + std::to_string(i) + ')';
-  return support::finite_table("WITH d(x) AS (VALUES " + values +
-                               ") SELECT a.x * 175 + b.x AS n FROM d a, d b ORDER BY n");
+  return "WITH d(x) AS (VALUES " + values + "), numbers AS (SELECT a.x * 175 + b.x AS n FROM d a, d b)";
 }
+
+mr::sql::TablePtr numbers() { return support::finite_table(with_numbers() + " SELECT n FROM numbers ORDER BY n"); }
 
 }  // namespace
 
@@ -100,6 +101,22 @@ TEST_CASE("wide frames of one large partition take no quadratic time") {
         SELECT n, MIN(n) OVER (ORDER BY n RANGE BETWEEN 10000 PRECEDING AND UNBOUNDED FOLLOWING) AS low,
                COUNT(DISTINCT n / 2) OVER (ORDER BY n ROWS 9999 PRECEDING) AS kinds FROM t))";
   CHECK(run_sql(query, setup).lines() == Lines{"30625|256245000|1|5001"});
+}
+
+TEST_CASE("nor do they on endless input, for an aggregate that cannot take values back") {
+  SqlSetup setup;
+  const std::string rows =
+      with_numbers() + " SELECT n, TIMESTAMP '2024-01-01' + n * INTERVAL '0.001' SECOND AS ts FROM numbers ORDER BY n";
+  support::add_table_type(setup, "stream", support::stream_table(rows, 100));
+  const Lines lines = run_sql(R"(
+      CREATE EXTERNAL TABLE t (WATERMARK FOR ts AS ts - INTERVAL '1' SECOND) TYPE stream;
+      SELECT CAST(ROUND(12 * VAR_POP(n) OVER (ORDER BY ts RANGE INTERVAL '10' SECOND PRECEDING)) AS BIGINT) FROM t)",
+                              setup)
+                          .lines();
+  Lines expected;
+  for (int64_t n = 0; n < 30625; ++n)
+    expected.push_back(text((std::min<int64_t>(n + 1, 10001) * std::min<int64_t>(n + 1, 10001)) - 1));
+  CHECK((lines == expected));
 }
 
 TEST_CASE("partitions stay whole across slices and spills") {

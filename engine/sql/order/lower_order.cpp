@@ -135,7 +135,10 @@ Packing packing_of(const Flow& input, const Attributes* partition, const SortKey
     for (const Attribute& column : *partition) keys.push_back({column});
     packing.partition = order_codec(keys, input.columns);
   }
-  for (const TimeColumn& time : choice.times) packing.times.push_back({position_of(input.columns, time.id), time.lag});
+  for (const TimeColumn& time : choice.times) {
+    const size_t at = position_of(input.columns, time.id);
+    packing.times.push_back({at, time.lag, input.columns[at]});
+  }
   return packing;
 }
 

@@ -9,6 +9,12 @@ namespace millrace::sql::ordering {
 namespace {
 
 using Kind = OverCall::Kind;
+using Feeding = SlidingFrame::Feeding;
+
+Vector weights(bool takes_back) {
+  static constexpr Cell kBack = Cell::of_integer(-1);
+  return takes_back ? Vector{&kBack, 0} : Vector{};
+}
 
 int64_t positive(const Cell& count, const char* function) {
   if (count.integer() < 1)
@@ -27,31 +33,17 @@ Cell tile_of(int64_t place, int64_t size, const Cell& count) {
 
 }  // namespace
 
-void accumulate(Aggregator& aggregator, uint32_t id, std::span<const Vector> args, Selection rows, bool takes_back,
-                LargeVector<uint32_t>& ids) {
-  static constexpr Cell kBack = Cell::of_integer(-1);
-  if (rows.size == 0) return;
-  if (rows.size > 1) ids.assign(rows.size, id);
-  aggregator.add({args, rows, rows.size > 1 ? ids.data() : &id, takes_back ? Vector{&kBack, 0} : Vector{}});
-}
-
 OverEvaluator::OverEvaluator(const OverPlan& plan)
     : plan_(plan),
       cells_(plan.cells()),
       result_columns_(plan.results()),
       codec_(cells_),
       width_(cells_.size() + plan.functions.size()),
-      accumulators_(plan.functions.size()) {
+      sliders_(plan.functions.size()) {
   for (size_t i = 0; i < plan.functions.size(); ++i) {
     const OverFunction& function = plan.functions[i];
-    if (function.call.kind != Kind::aggregate) continue;
-    const AggregateCall& call = function.call.call;
-    Accumulators& own = accumulators_[i];
-    // Merging is exact where taking back is not, but costs as much as the accumulators hold.
-    if (function.from.rows > -kUnbounded && (call.is_distinct || call.function->keeps_values))
-      own.aggregator = try_retracting(call);
-    own.retracts = own.aggregator != nullptr;
-    if (!own.retracts) own.aggregator = make_aggregator(call, Retraction::never);
+    if (function.call.kind == Kind::aggregate)
+      sliders_[i].emplace(function.call.call, function.from.rows > -kUnbounded);
   }
 }
 
@@ -215,56 +207,28 @@ void OverEvaluator::pick(size_t function) {
   }
 }
 
-// A queue of two stacks. One accumulator has the rows from `middle` to `end`. Each row from `first` to `middle` has its
-// own, with itself and the rest up to `middle`. An aggregator that retracts needs only the one.
 void OverEvaluator::aggregate(size_t function) {
-  static constexpr uint32_t kNewest = 0;
-  static constexpr uint32_t kBoth = 1;
-  static constexpr uint32_t kOlder = 2;
-  Aggregator& aggregator = *accumulators_[function].aggregator;
-  const auto one = [](const uint32_t& id) { return Selection{&id, 1}; };
-  const auto kept = [&](uint32_t from, uint32_t to) { return Selection{kept_.data() + from, to - from}; };
-  aggregator.grow(kOlder);
-  uint32_t first = 0;
-  uint32_t middle = 0;
-  uint32_t end = 0;
-  aggregator.reset(one(kNewest));
+  const auto feed_kept = [&](Aggregator& aggregator, size_t first, size_t end, uint32_t id, Feeding feeding) {
+    ids_.assign(end - first, id);
+    if (feeding == Feeding::spread) std::iota(ids_.rbegin(), ids_.rend(), id);
+    aggregator.add({args_, {kept_.data() + first, end - first}, ids_.data(), weights(feeding == Feeding::take_back)});
+  };
+  SlidingFrame& slider = *sliders_[function];
+  slider.restart();
   for (size_t row = 0; row < size_; ++row) {
     const Span frame = frames_[row];
-    Cell* const result = results(row) + function;
-    if (row > 0 && frame.first == frames_[row - 1].first && frame.end == frames_[row - 1].end) {
-      *result = results(row - 1)[function];
-      continue;
-    }
-    if (frame.first >= end || frame.first < first || frame.end < end) {
-      aggregator.reset(one(kNewest));
-      first = middle = end = frame.first;
-    } else if (frame.first > middle && accumulators_[function].retracts) {
-      accumulate(aggregator, kNewest, args_, kept(middle, frame.first), true, ids_);
-      first = middle = frame.first;
-    } else if (frame.first > middle) {
-      const uint32_t count = frame.end - frame.first;
-      ids_.resize(count);
-      std::iota(ids_.rbegin(), ids_.rend(), kOlder);
-      aggregator.grow(kOlder + count);
-      aggregator.reset(Selection::of(ids_));
-      aggregator.add({args_, kept(frame.first, frame.end), ids_.data()});
-      std::reverse(ids_.begin(), ids_.end());
-      for (uint32_t i = 1; i < count; ++i) aggregator.merge(aggregator, one(ids_[i - 1]), &ids_[i]);
-      aggregator.reset(one(kNewest));
-      first = frame.first;
-      middle = end = frame.end;
-    }
-    accumulate(aggregator, kNewest, args_, kept(end, frame.end), false, ids_);
-    end = frame.end;
-    if (frame.first < middle) {
-      const uint32_t older = kOlder + (middle - 1 - frame.first);
-      aggregator.reset(one(kBoth));
-      aggregator.merge(aggregator, one(older), &kBoth);
-      aggregator.merge(aggregator, one(kNewest), &kBoth);
-    }
-    aggregator.results(one(frame.first < middle ? kBoth : kNewest), result, 1, arena_);
+    const bool repeats = row > 0 && frame.first == frames_[row - 1].first && frame.end == frames_[row - 1].end;
+    results(row)[function] =
+        repeats ? results(row - 1)[function] : slider.result(frame.first, frame.end, feed_kept, arena_);
   }
+}
+
+void OverEvaluator::feed(size_t function, Aggregator& aggregator, const Cell* record, uint32_t id, bool takes_back) {
+  const OverFunction& own = plan_.functions[function];
+  if (own.filter && !record[*own.filter].is_true()) return;
+  args_.clear();
+  for (const Argument& arg : own.args) args_.push_back(arg.in(record, 0));
+  aggregator.add({args_, Selection::all(1), &id, weights(takes_back)});
 }
 
 void OverEvaluator::emit(size_t first, Outlet& out) {

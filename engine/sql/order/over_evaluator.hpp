@@ -3,6 +3,7 @@
 #include <millrace/engine/runtime/outlet.hpp>
 #include <millrace/engine/sql/order/over_plan.hpp>
 #include <millrace/engine/sql/order/packed_row.hpp>
+#include <millrace/engine/sql/order/sliding_frame.hpp>
 
 namespace millrace::sql::ordering {
 
@@ -26,6 +27,8 @@ class OverEvaluator {
   size_t width() const { return width_; }
   /// The rows after `row` that have its key end here.
   size_t end_of_peers(size_t row) const { return peers_[row].end; }
+  /// Gives an aggregator one record, unless the function's FILTER leaves it out.
+  void feed(size_t function, Aggregator& aggregator, const Cell* record, uint32_t id, bool takes_back);
   /// For results. It is cleared by load().
   StringArena& arena() { return arena_; }
   /// Adds the input's columns and the results of the rows from `first` on. It flushes nothing.
@@ -35,10 +38,6 @@ class OverEvaluator {
   struct Span {
     uint32_t first;
     uint32_t end;
-  };
-  struct Accumulators {
-    std::unique_ptr<Aggregator> aggregator;
-    bool retracts = false;
   };
 
   void rank(size_t function, Span partition);
@@ -54,7 +53,8 @@ class OverEvaluator {
   Columns result_columns_;
   RecordCodec codec_;
   size_t width_;
-  std::vector<Accumulators> accumulators_;
+  /// For each function that is an aggregate.
+  std::vector<std::optional<SlidingFrame>> sliders_;
 
   size_t size_ = 0;
   LargeVector<Cell> records_;
@@ -69,9 +69,5 @@ class OverEvaluator {
   std::vector<Vector> args_;
   LargeVector<uint32_t> ids_;
 };
-
-/// Adds `rows` to one accumulator, or takes them back. `ids` is scratch.
-void accumulate(Aggregator& aggregator, uint32_t id, std::span<const Vector> args, Selection rows, bool takes_back,
-                LargeVector<uint32_t>& ids);
 
 }  // namespace millrace::sql::ordering

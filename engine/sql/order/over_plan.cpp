@@ -107,13 +107,4 @@ Reach reach_of(const OverCall& call) {
           std::max<int64_t>(0, rows_after(call.frame.to, true))};
 }
 
-std::unique_ptr<Aggregator> try_retracting(const AggregateCall& call) {
-  if (call.function->needs_order) return nullptr;
-  try {
-    return make_aggregator(call, Retraction::possible);
-  } catch (const GraphError&) {
-    return nullptr;
-  }
-}
-
 }  // namespace millrace::sql::ordering

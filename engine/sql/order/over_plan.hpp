@@ -67,7 +67,5 @@ Reach reach_of(const OverCall& call);
 
 /// Whether the call looks at its frame.
 bool has_frame(const OverCall& call);
-/// An aggregator that can take values back, unless the call cannot or its result depends on their order.
-std::unique_ptr<Aggregator> try_retracting(const AggregateCall& call);
 
 }  // namespace millrace::sql::ordering

@@ -71,6 +71,7 @@ using PackedRows = std::span<const PackedRow>;
 /// A stable radix sort by key. It keeps scratch memory between uses.
 class RowSorter {
  public:
+  void reserve(size_t rows) { entries_.reserve(std::bit_ceil(rows)); }
   void add(PackedRow row) { entries_.push_back({key_word(row.key()), row}); }
   /// Those added since the last call. Valid until the next.
   PackedRows sort();

@@ -203,9 +203,17 @@ void PartitionGroup::erase(uint32_t id) {
 }
 
 void PartitionGroup::save(EntryWriter& out) {
+  // A guess from how much the rows have grown, which spares the segment its doublings.
+  const size_t held = state_.pool.in_use();
+  const size_t saved = std::exchange(state_.saved_bytes, held);
+  const size_t grown = out.is_whole() ? held : held - std::min(held, saved);
+  size_t room = grown + (grown / 4);
   state_.changed.save(
       out, state_.index,
       [&](uint32_t id, Encoder& value) {
+        const size_t start = value.size();
+        value.extend(std::exchange(room, 0));
+        value.truncate(start);
         // The usual case, no timer, takes one byte.
         value.varint(Timestamp::max().millis() - static_cast<uint64_t>(state_.timers.time_of(id).millis()));
         value.varint(state_.expiries.contains(id) ? state_.last_inputs[id].millis() : 0);
@@ -229,6 +237,7 @@ void PartitionGroup::load(const EntryReader& in) {
     load_more(id, value);
     state_.changed.mark_restored(id);
   });
+  state_.saved_bytes = state_.pool.in_use();
 }
 
 ChangeList::ChangeList(const Columns& cells, std::vector<size_t> shown, std::vector<size_t> key)

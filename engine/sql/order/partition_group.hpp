@@ -94,9 +94,11 @@ class PartitionGroup : public KeyGroup {
   };
   struct State {
     KeyIndex index;
-    LargeVector<Partition> partitions;
+    std::vector<Partition> partitions;
     RowPool pool;
     ChangedKeys changed;
+    /// What the pool held at the last save.
+    size_t saved_bytes = 0;
     TimeHeap timers;
     /// With a time to live. An expiry errs on the early side.
     TimeHeap expiries;

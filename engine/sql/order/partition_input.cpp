@@ -27,7 +27,15 @@ class Sieve {
       return;
     }
     seen_ += rows.size();
-    dropped_ += std::erase_if(rows, [&](uint32_t row) { return loses(packer.key(row)); });
+    const size_t given = rows.size();
+    candidates_.clear();
+    for (const uint32_t row : rows) offer(row, packer.key(row));
+    // A row may have been beaten by later ones of its batch.
+    rows.clear();
+    for (const Candidate& candidate : candidates_) {
+      if (!is_beaten(candidate)) rows.push_back(candidate.row);
+    }
+    dropped_ += given - rows.size();
     if (seen_ < kJudgeEvery) return;
     if (dropped_ < seen_ / 8) rest_ = kRestRows;
     seen_ = dropped_ = 0;
@@ -44,29 +52,58 @@ class Sieve {
     size_t count = 0;
   };
 
-  bool loses(std::string_view key) {
+  struct Candidate {
+    Key partition;
+    uint64_t word;
+    uint32_t slot;
+    uint32_t row;
+  };
+
+  void offer(uint32_t row, std::string_view key) {
     Decoder in(key);
     const Key partition = Key::of(in.sized());
-    if (partition.is_long()) return false;
     const std::string_view order = in.raw(in.remaining());
     const uint64_t word = key_word(order);
-    const size_t index = partition.short_hash() & (slots_.size() - 1);
-    Slot& slot = slots_[index];
-    if (!slot.partition.same_words(partition)) slot = {partition};
-    uint64_t* const heap = &words_[index * kept_];
-    if (slot.count == kept_) {
-      if (word >= heap[0]) return word > heap[0] || order.size() <= sizeof word;
-      std::pop_heap(heap, heap + slot.count--);
+    const auto index = static_cast<uint32_t>(partition.short_hash() & (slots_.size() - 1));
+    // No slot holds a long key, whose bytes do not last.
+    if (!partition.is_long()) {
+      Slot& slot = slots_[index];
+      if (!slot.partition.same_words(partition)) slot = {partition};
+      uint64_t* const heap = &words_[index * kept_];
+      if (slot.count < kept_) {
+        heap[slot.count++] = word;
+        if (slot.count == kept_ && kept_ > 1) std::make_heap(heap, heap + kept_);
+      } else if (word < heap[0]) {
+        replace_worst(heap, word);
+      } else if (word > heap[0] || order.size() <= sizeof word) {
+        return;
+      }
     }
-    heap[slot.count++] = word;
-    std::push_heap(heap, heap + slot.count);
-    return false;
+    candidates_.push_back({partition, word, index, row});
+  }
+
+  void replace_worst(uint64_t* heap, uint64_t word) const {
+    size_t at = 0;
+    for (size_t child = 1; child < kept_; child = (2 * at) + 1) {
+      child += child + 1 < kept_ && heap[child + 1] > heap[child] ? 1 : 0;
+      if (heap[child] <= word) break;
+      heap[at] = heap[child];
+      at = child;
+    }
+    heap[at] = word;
+  }
+
+  bool is_beaten(const Candidate& candidate) const {
+    const Slot& slot = slots_[candidate.slot];
+    return slot.count == kept_ && slot.partition.same_words(candidate.partition) &&
+           candidate.word > words_[candidate.slot * kept_];
   }
 
   size_t kept_;
   std::vector<Slot> slots_;
-  /// A heap for each slot, with the worst on top.
+  /// Room for each slot's. Once full it is a heap, with the worst on top.
   std::vector<uint64_t> words_;
+  std::vector<Candidate> candidates_;
   size_t seen_ = 0;
   size_t dropped_ = 0;
   size_t rest_ = 0;

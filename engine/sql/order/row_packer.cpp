@@ -1,8 +1,13 @@
+#include <millrace/engine/sql/exec/flow.hpp>
 #include <millrace/engine/sql/order/row_packer.hpp>
 
 #include <numeric>
 
 namespace millrace::sql::ordering {
+
+Timestamp TimePart::deadline(const Cell& value) const {
+  return std::min(timestamp_of(value, column) + lag, Window::global().max_timestamp());
+}
 
 std::string Packing::description() const {
   std::string text = has_weights ? "changes of" : "rows of";
@@ -58,20 +63,16 @@ void RowPacker::add_partition(const Cell* record) {
 bool RowPacker::is_timely(const Batch& batch, size_t row) {
   Timestamp& deadline = deadlines_[row] = Timestamp::max();
   for (const TimePart& time : packing_.times) {
-    const Cell& value = records_[(row * width_) + time.position];
-    const std::string& name = packing_.columns[time.position].name;
-    if (value.is_null()) {
-      try {
-        throw BadRecord("its time, " + name + ", is NULL");
-      } catch (const BadRecord&) {
-        context_.recover(batch, row);
-      }
+    try {
+      deadline = std::min(deadline, time.deadline(records_[(row * width_) + time.position]));
+    } catch (const BadRecord&) {
+      context_.recover(batch, row);
       return false;
     }
-    deadline = std::min(deadline, time.deadline(value.integer()));
     if (deadline < context_.watermark()) {
-      context_.reject_late(batch, row,
-                           "late: the watermark was past its " + name + ", at " + to_string(context_.watermark()));
+      context_.reject_late(
+          batch, row,
+          "late: the watermark was past its " + time.column.name + ", at " + to_string(context_.watermark()));
       return false;
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/runtime/node_context.hpp>
+#include <millrace/engine/sql/expr/expr.hpp>
 #include <millrace/engine/sql/order/order_codec.hpp>
 #include <millrace/engine/sql/order/packed_row.hpp>
 
@@ -8,15 +9,16 @@ namespace millrace::sql::ordering {
 
 inline constexpr uint64_t kNoLimit = UINT64_MAX;
 
-/// A TimeColumn, by position.
+/// A TimeColumn, with its position.
 struct TimePart {
   size_t position = 0;
   Duration lag{};
+  Attribute column;
 
   /// The watermark past which a row with this value is late.
-  Timestamp deadline(int64_t micros) const {
-    return std::min(Timestamp::from_millis(floor_div(micros, 1000)) + lag, Window::global().max_timestamp());
-  }
+  Timestamp deadline(int64_t micros) const { return deadline(Cell::of_integer(micros)); }
+  /// Throws BadRecord for NULL.
+  Timestamp deadline(const Cell& value) const;
 };
 
 /// How an operation's input becomes PackedRows.

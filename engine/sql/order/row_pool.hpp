@@ -38,6 +38,7 @@ class RowPool {
     const size_t unit = size <= kSmall ? kUnit : std::bit_floor(size - 1) / kClassesPerDoubling;
     return (size + unit - 1) & ~(unit - 1);
   }
+  size_t in_use() const { return in_use_; }
   bool is_sparse() const { return held_ > kWorthShrinking && held_ / 4 > in_use_; }
 
  private:

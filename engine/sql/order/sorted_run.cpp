@@ -13,6 +13,7 @@ constexpr size_t kPrefetchDistance = 8;
 }  // namespace
 
 PackedRows Slice::sort(RowSorter& sorter) const {
+  sorter.reserve(rows);
   for (const Piece& piece : pieces) {
     for (size_t row = piece.first; row < piece.end; ++row) sorter.add(piece[row]);
   }

@@ -45,13 +45,15 @@ struct Method {
     nothing,
     /// It goes on from the partition's last result.
     result,
-    /// It has an accumulator for each partition, which holds the last row's frame.
+    /// It has an accumulator for each partition, which holds all its rows.
     accumulator,
+    /// It has a SlidingFrame for each partition. That is not saved, since it fills itself from the rows.
+    slider,
   };
   Carry carry = Carry::nothing;
   Lookback lookback;
   std::unique_ptr<Aggregator> aggregator;
-  bool retracts = false;
+  std::vector<SlidingFrame> sliders;
 };
 
 Method method_for(const OverCall& call) {
@@ -71,10 +73,10 @@ Method method_for(const OverCall& call) {
     method.lookback.micros = memory_span(call);
     is_long = call.frame.from.offset->type.id() == TypeId::interval && method.lookback.micros > 0;
   }
-  if (is_long && call.kind == Kind::aggregate && call.frame.to.kind == Bound::current_row)
-    method.aggregator = try_retracting(call.call);
-  method.retracts = method.aggregator != nullptr;
-  if (method.retracts) method.carry = Method::Carry::accumulator;
+  if (is_long && call.kind == Kind::aggregate && call.frame.to.kind == Bound::current_row) {
+    method.carry = Method::Carry::slider;
+    method.sliders.emplace_back(call.call, true);
+  }
   return method;
 }
 
@@ -90,7 +92,7 @@ class StreamingOverGroup final : public PartitionGroup {
         evaluator_(plan_),
         cells_(plan_.cells()),
         results_(plan_.results()),
-        leaving_(cells_.size()),
+        earlier_(cells_.size()),
         last_results_(results_.size()) {
     for (const OverFunction& function : plan_.functions) {
       const Method& method = methods_.emplace_back(method_for(function.call));
@@ -111,8 +113,10 @@ class StreamingOverGroup final : public PartitionGroup {
   void cover(uint32_t id) {
     if (id < progress_.size()) return;
     progress_.resize(id + 1);
-    for (const Method& method : methods_) {
+    for (Method& method : methods_) {
       if (method.aggregator) method.aggregator->grow(progress_.size());
+      while (!method.sliders.empty() && method.sliders.size() <= id)
+        method.sliders.push_back(method.sliders[0].fresh());
     }
   }
 
@@ -155,7 +159,7 @@ class StreamingOverGroup final : public PartitionGroup {
     }
     for (size_t function = 0; function < methods_.size(); ++function) {
       const Method::Carry carry = methods_[function].carry;
-      carry == Method::Carry::accumulator ? slide(function, id, rows, loaded) : evaluator_.evaluate(function);
+      carry >= Method::Carry::accumulator ? slide(function, id, rows, loaded) : evaluator_.evaluate(function);
       if (carry == Method::Carry::result && progress.ever_emitted > 0) carry_on(function, progress, first, end);
     }
     evaluator_.emit(first, out);
@@ -185,42 +189,45 @@ class StreamingOverGroup final : public PartitionGroup {
     }
   }
 
-  void feed(size_t function, uint32_t id, const Cell* record, bool takes_back) {
-    const OverFunction& own = plan_.functions[function];
-    if (own.filter && !record[*own.filter].is_true()) return;
-    args_.clear();
-    for (const Argument& arg : own.args) args_.push_back(arg.in(record, 0));
-    accumulate(*methods_[function].aggregator, id, args_, Selection::all(1), takes_back, ids_);
-  }
-
   void slide(size_t function, uint32_t id, PackedRows rows, size_t loaded) {
-    const Method& method = methods_[function];
+    using Feeding = SlidingFrame::Feeding;
+    Method& method = methods_[function];
     const bool counts_rows = plan_.functions[function].call.frame.counts_rows;
     size_t place = progress_[id].emitted;
-    size_t tail = place > 0 ? start_of(method.lookback, rows, place - 1) : 0;
+    // A slider counts the rows that have been dropped too.
+    const size_t dropped = progress_[id].ever_emitted - place;
+    const auto feed = [&](Aggregator& aggregator, size_t first, size_t end, uint32_t into, Feeding feeding) {
+      for (size_t row = first - dropped; row < end - dropped; ++row) {
+        if (row < loaded) rows[row].unpack(cells_, earlier_.data(), evaluator_.arena());
+        const size_t target = into + (feeding == Feeding::spread ? end - dropped - 1 - row : 0);
+        evaluator_.feed(function, aggregator, row < loaded ? earlier_.data() : evaluator_.record(row - loaded), target,
+                        feeding == Feeding::take_back);
+      }
+    };
+    size_t start = start_of(method.lookback, rows, place);
     const auto has_left = [&] {
-      return counts_rows ? std::cmp_greater(place - tail, method.lookback.rows)
-                         : time_of(rows[place]) - Int128{time_of(rows[tail])} > method.lookback.micros;
+      return counts_rows ? std::cmp_greater(place - start, method.lookback.rows)
+                         : time_of(rows[place]) - Int128{time_of(rows[start])} > method.lookback.micros;
     };
     while (place < rows.size()) {
-      for (; method.retracts && has_left(); ++tail) {
-        rows[tail].unpack(cells_, leaving_.data(), evaluator_.arena());
-        feed(function, id, leaving_.data(), true);
+      const size_t end = counts_rows ? place + 1 : loaded + evaluator_.end_of_peers(place - loaded);
+      Cell result{};
+      if (method.aggregator) {
+        feed(*method.aggregator, dropped + place, dropped + end, id, Feeding::add);
+        method.aggregator->results({&id, 1}, &result, 1, evaluator_.arena());
+      } else {
+        while (has_left()) ++start;
+        result = method.sliders[id].result(dropped + start, dropped + end, feed, evaluator_.arena());
       }
-      const size_t first = place - loaded;
-      const size_t end = counts_rows ? first + 1 : evaluator_.end_of_peers(first);
-      for (size_t row = first; row < end; ++row) feed(function, id, evaluator_.record(row), false);
-      Cell* const result = evaluator_.results(first) + function;
-      method.aggregator->results({&id, 1}, result, 1, evaluator_.arena());
-      for (size_t row = first + 1; row < end; ++row) evaluator_.results(row)[function] = *result;
-      place = loaded + end;
+      for (; place < end; ++place) evaluator_.results(place - loaded)[function] = result;
     }
   }
 
   void on_erase(uint32_t id) override {
     progress_[id] = {};
-    for (const Method& method : methods_) {
+    for (Method& method : methods_) {
       if (method.aggregator) method.aggregator->reset({&id, 1});
+      if (!method.sliders.empty()) method.sliders[id] = method.sliders[id].fresh();
     }
   }
 
@@ -253,10 +260,8 @@ class StreamingOverGroup final : public PartitionGroup {
   int64_t span_ = 0;
   std::vector<Progress> progress_;
 
-  std::vector<Cell> leaving_;
+  std::vector<Cell> earlier_;
   std::vector<Cell> last_results_;
-  std::vector<Vector> args_;
-  LargeVector<uint32_t> ids_;
   Encoder bytes_;
 };
 
