@@ -71,7 +71,9 @@ class KeyedStage final : public Stage {
     if (keeps_state_ && turn.watermark() == Timestamp::max() && has_caught_up) hold_ = Timestamp::max();
   }
 
-  void drain() override { keeps_state_ = logic_.outlives_drain && context_.is_checkpointed(); }
+  void drain() override {
+    keeps_state_ = logic_.outlives_drain && context_.is_checkpointed() && !context_.output_is_bounded();
+  }
 
   Timestamp hold() const override { return hold_; }
   Agenda agenda() const override { return agenda_; }

@@ -251,7 +251,8 @@ std::unique_ptr<Stage> make_keyed_join(const StageContext& context, JoinSpecPtr 
   // Late rows were rejected before they were tagged.
   return make_keyed_stage(context, {.read_keys = read_tagged_keys,
                                     .make_group = [shared] { return std::make_unique<JoinGroup>(shared); },
-                                    .expiry = [](const Window& /*window*/) { return Timestamp::max(); }});
+                                    .expiry = [](const Window& /*window*/) { return Timestamp::max(); },
+                                    .outlives_drain = true});
 }
 
 }  // namespace millrace::sql
