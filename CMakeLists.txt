@@ -43,6 +43,7 @@ if(rdkafka_FOUND AND curl_FOUND)
     PUBLIC millrace::connectors
     PRIVATE PkgConfig::rdkafka Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
   target_include_directories(millrace_kafka SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
+  millrace_library(kafka_table FOLDERS connectors/kafka_table PUBLIC millrace::kafka millrace::tables)
 else()
   message(STATUS "millrace::kafka is left out: it needs librdkafka 2.0.2 or later, and libcurl")
 endif()

@@ -31,13 +31,17 @@ sql::Catalog catalog_for(const Arguments& arguments) {
   return catalog;
 }
 
-/// The same for the same statements and parameters, however they are spaced and commented. It names job directories, so
-/// it must never change.
+/// The same for the same statements and parameters, however they are spaced and commented, and whatever their
+/// passwords. It names job directories, so it must never change.
 std::string default_job_name(std::string_view text, const Arguments& arguments) {
   Encoder bytes;
   sql::syntax::Lexer lexer(text);
+  bool follows_keyword = false;
   for (sql::syntax::Token token; (token = lexer.next()).kind != sql::syntax::Token::Kind::end;) {
-    if (!token.is(";")) bytes.sized(text.substr(token.span.begin, token.span.end - token.span.begin));
+    const std::string_view written = text.substr(token.span.begin, token.span.end - token.span.begin);
+    const bool is_about_table = follows_keyword || token.text.starts_with("kafka://");
+    if (!token.is(";")) bytes.sized(is_about_table ? sql::syntax::without_credentials(written) : written);
+    follows_keyword = token.is("TBLPROPERTIES") || token.is("LOCATION");
   }
   for (const auto& [name, value] : arguments.parameters) {
     bytes.sized(name);
@@ -150,6 +154,8 @@ detail::Ending Runner::run_job(const Job& job, bool is_last) {
                                throw;
                              }
                              finish(running.state() == JobState::done);
+                             if (const int64_t skipped = running.metrics().counter("tombstones"); skipped > 0)
+                               log::info("tombstones skipped: {}", skipped);
                            });
 }
 

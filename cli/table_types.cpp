@@ -1,5 +1,6 @@
 #include "table_types.hpp"
 
+#include <millrace/connectors/kafka_table/kafka_table.hpp>
 #include <millrace/connectors/tables/benchmark_tables.hpp>
 #include <millrace/connectors/tables/text_table.hpp>
 
@@ -10,6 +11,9 @@ std::vector<sql::TableType> table_types() {
   types.push_back(text_table_type());
   types.push_back(nexmark_table_type());
   types.push_back(blackhole_table_type());
+#ifdef MILLRACE_WITH_KAFKA
+  types.push_back(kafka_table_type());
+#endif
   return types;
 }
 

@@ -67,11 +67,11 @@ bool is_refusal(std::string_view failure) {
 
 }  // namespace
 
-Client::Client(const KafkaConnection& connection, const ClientSettings& settings, const StageContext& stage)
-    : servers_(connection.servers()),
-      timeout_(connection.timeout()),
-      logger_(stage.job().logger),
-      transform_(stage.on_lane(0).user().transform) {
+ClientLog::ClientLog(const StageContext& stage)
+    : ClientLog(stage.job().logger, std::string(stage.on_lane(0).user().transform)) {}
+
+Client::Client(const KafkaConnection& connection, const ClientSettings& settings, ClientLog log)
+    : servers_(connection.servers()), timeout_(connection.timeout()), log_(std::move(log)) {
   Owned<rd_kafka_conf_t> chosen = configure(connection, settings);
   rd_kafka_conf_set_opaque(chosen.get(), this);
   rd_kafka_conf_set_log_cb(chosen.get(), [](const rd_kafka_t* from, int level, const char* facility, const char* text) {

@@ -52,11 +52,21 @@ struct ClientSettings {
   int events = 0;
 };
 
+/// Where a client's messages go. The logger outlives the client.
+struct ClientLog {
+  ClientLog(Logger& to, std::string name) : logger(to), transform(std::move(name)) {}
+  /// To the stage's job, in its transform's name.
+  ClientLog(const StageContext& stage);  // NOLINT(google-explicit-constructor)
+
+  Logger& logger;
+  std::string transform;
+};
+
 /// One librdkafka client. Any thread may use it. Its owner serves its main queue, to which errors go.
 class Client {
  public:
-  /// Logs to the stage's job, which outlives it. Throws KafkaError for a wrong property. It does not wait for a broker.
-  Client(const KafkaConnection& connection, const ClientSettings& settings, const StageContext& stage);
+  /// Throws KafkaError for a wrong property. It does not wait for a broker.
+  Client(const KafkaConnection& connection, const ClientSettings& settings, ClientLog log);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();
@@ -73,7 +83,7 @@ class Client {
   /// Throws the KafkaError "cannot ACTION: CAUSE" for an rd_kafka_resp_err_t, with what the brokers last said.
   [[noreturn]] void fail(std::string_view action, int code) const;
   /// Writes to the job's log in the transform's name. It works on any thread.
-  void log(LogLevel level, std::string_view message) const { logger_.write(level, transform_, message); }
+  void log(LogLevel level, std::string_view message) const { log_.logger.write(level, log_.transform, message); }
   /// librdkafka's own messages no longer reach the log, so that the client may outlive its job.
   void mute();
 
@@ -84,8 +94,7 @@ class Client {
 
   const std::string servers_;
   const Duration timeout_;
-  Logger& logger_;
-  const std::string transform_;
+  const ClientLog log_;
   /// Until then failures are not logged, since they end up in an exception.
   std::atomic<bool> has_connected_ = false;
   mutable std::mutex mutex_;

@@ -1,6 +1,7 @@
 #include <millrace/connectors/formats/records.hpp>
 #include <millrace/connectors/kafka/emitter.hpp>
 #include <millrace/engine/base/metrics.hpp>
+#include <millrace/engine/schema/cell.hpp>
 
 #include <fmt/core.h>
 
@@ -20,6 +21,8 @@ void Emitter::emit(const Slice& slice, const Turn& turn) {
   Batch batch = turn.batch_of(values_.data(), values_.size());
   batch.timestamps = MetaColumn<Timestamp>::of(&haul.timestamps[slice.begin]);
   batch.origin = this;
+  CellStorage storage(turn.context().output().arena());
+  storage.borrow_from(haul.bytes.view());
   size_t row = 0;
   detail::decode_records(batch, turn.context(),
                          [&](std::string_view /*value*/, void* slot) { return decode(row++, slot); });
@@ -28,7 +31,7 @@ void Emitter::emit(const Slice& slice, const Turn& turn) {
 bool Emitter::decode(size_t row, void* slot) const {
   const Haul& haul = *slice_.haul;
   const Haul::Record& record = haul.records[slice_.begin + row];
-  if (record.value_size == Haul::kNull && shape_.fill_record == nullptr) {
+  if (record.value_size == Haul::kNull && !shape_.keeps_tombstones) {
     static const Counter tombstones("millrace", "tombstones");
     tombstones.inc();
     return false;

@@ -38,8 +38,8 @@ ClientSettings consumer_settings() {
                     {"allow.auto.create.topics", "false"}}};
 }
 
-Fetcher::Fetcher(const KafkaConnection& connection, const StageContext& stage, bool is_endless)
-    : client_(in_group(connection, ""), fetch_settings(is_endless), stage),
+Fetcher::Fetcher(const KafkaConnection& connection, ClientLog log, bool is_endless)
+    : client_(in_group(connection, ""), fetch_settings(is_endless), std::move(log)),
       queue_(rd_kafka_queue_new(client_.get())),
       full_count_(std::stoul(property("queued.min.messages"))),
       full_bytes_(1000 * std::stoul(property("queued.max.messages.kbytes"))) {}

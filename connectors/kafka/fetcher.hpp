@@ -10,7 +10,7 @@ namespace millrace::kafka {
 /// Fetches partitions in the background, into one short queue. One thread at a time uses it.
 class Fetcher {
  public:
-  Fetcher(const KafkaConnection& connection, const StageContext& stage, bool is_endless);
+  Fetcher(const KafkaConnection& connection, ClientLog log, bool is_endless);
   Fetcher(const Fetcher&) = delete;
   Fetcher& operator=(const Fetcher&) = delete;
   ~Fetcher();

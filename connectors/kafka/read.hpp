@@ -26,13 +26,15 @@ struct Decoders {
   DecodeMessage value;
 };
 
-/// What messages become.
+/// What messages become. They are decoded under a CellStorage, whose cells may point into them.
 struct Shape {
   ElementTypePtr type;
   AnyMessageFormat value;
   /// These are for whole records. Without them an element is a message's value.
   std::optional<AnyMessageFormat> key;
-  void (*fill_record)(const Fetched& message, const Decoders& decoders, void* slot) = nullptr;
+  std::function<void(const Fetched& message, const Decoders& decoders, void* slot)> fill_record;
+  /// Otherwise they are counted and left out.
+  bool keeps_tombstones = false;
 };
 
 template <class T>
@@ -143,7 +145,7 @@ template <Element Key, Element Value>
 ReadMessages<KafkaRecord<Key, Value>> read_records(KafkaConnection connection, KafkaTopics topics,
                                                    const MessageFormat<Key>& key, const MessageFormat<Value>& value) {
   return {{std::move(connection), std::move(topics)},
-          {element_type<KafkaRecord<Key, Value>>(), value, key, &kafka::fill_record<Key, Value>}};
+          {element_type<KafkaRecord<Key, Value>>(), value, key, &kafka::fill_record<Key, Value>, true}};
 }
 
 }  // namespace KafkaIO

@@ -38,16 +38,24 @@ Words read_column(const sql::Type& type, sql::Vector cells, size_t count) {
 
 class Blackhole final : public Stage {
  public:
-  Blackhole(sql::Columns columns, size_t width) : columns_(std::move(columns)), width_(width) {}
+  Blackhole(sql::Columns columns, size_t width, bool is_updating)
+      : columns_(std::move(columns)), width_(width), is_updating_(is_updating) {}
 
   std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t /*input*/) override {
     return std::make_unique<Inlet>(context, *this);
   }
   void run(Step& /*step*/) override {}
-  /// The rows so far, as a varint.
-  void save(Step& /*step*/, SavedState& state) override { state.bytes.varint(rows_); }
-  void restore(Step& /*step*/, const SavedState& state) override { rows_ = Decoder(state.bytes.view()).varint(); }
-  void commit() override { log::info("discarded {} rows", rows_.load()); }
+  /// The rows so far, and those of them that take another back, as varints.
+  void save(Step& /*step*/, SavedState& state) override {
+    state.bytes.varint(rows_);
+    state.bytes.varint(retractions_);
+  }
+  void restore(Step& /*step*/, const SavedState& state) override {
+    Decoder in(state.bytes.view());
+    rows_ = in.varint();
+    retractions_ = in.varint();
+  }
+  void commit() override { log::info("discarded {} rows, which leave {}", rows_.load(), rows_ - (2 * retractions_)); }
 
  private:
   class Inlet final : public Operator {
@@ -61,6 +69,10 @@ class Blackhole final : public Stage {
         const Words sum = read_column(sink_.columns_[at].type, records.column(at), batch.size);
         seen_ = sum[0] ^ sum[1];
       }
+      uint64_t retractions = 0;
+      for (size_t row = 0; sink_.is_updating_ && row < batch.size; ++row)
+        retractions += sql::retracts(static_cast<sql::Change>(records[row][sink_.width_ - 1].integer())) ? 1 : 0;
+      sink_.retractions_.fetch_add(retractions, std::memory_order_relaxed);
       sink_.rows_.fetch_add(batch.size, std::memory_order_relaxed);
       counter_.inc(static_cast<int64_t>(batch.size));
     }
@@ -73,7 +85,9 @@ class Blackhole final : public Stage {
 
   sql::Columns columns_;
   size_t width_;
+  bool is_updating_;
   std::atomic<uint64_t> rows_ = 0;
+  std::atomic<uint64_t> retractions_ = 0;
 };
 
 class BlackholeTable final : public sql::Table {
@@ -90,8 +104,9 @@ class BlackholeTable final : public sql::Table {
   }
   sql::Updates updates() const override { return sql::Updates::changelog; }
   void write(const sql::Result& result) const override {
-    const auto make = [columns = result.columns, width = result.width()](const StageContext& /*context*/) {
-      return std::make_unique<Blackhole>(columns, width);
+    const auto make = [columns = result.columns, width = result.width(),
+                       is_updating = result.is_updating](const StageContext& /*context*/) {
+      return std::make_unique<Blackhole>(columns, width, is_updating);
     };
     define_sink(result.records, "blackhole", make, WindowUse::ignores);
   }

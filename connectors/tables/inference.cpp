@@ -118,32 +118,11 @@ TextShape infer_lines(Lines lines, Format format, const TextProperties& properti
   return {.format = format, .columns = sql::columns_of(log.schema()), .sampled_rows = lines.size()};
 }
 
-sql::Columns respelled(sql::Columns declared, const sql::Columns& found);
-
-sql::Type respelled(const sql::Type& declared, const sql::Type& found) {
+sql::Type respelled_type(const sql::Type& declared, const sql::Type& found) {
   if (declared.id() != found.id()) return declared;
   if (declared.id() == sql::TypeId::row) return sql::Type::row(respelled(declared.parts(), found.parts()));
   if (declared.id() != sql::TypeId::array) return declared;
-  return sql::Type::array(respelled(declared.item_type(0), found.item_type(0)));
-}
-
-/// Names match in any case in SQL, and exactly in the readers.
-sql::Columns respelled(sql::Columns declared, const sql::Columns& found) {
-  std::map<std::string_view, const sql::Column*> exact;
-  for (const sql::Column& column : found) exact.emplace(column.name, &column);
-  std::vector<const sql::Column*> matches;
-  for (const sql::Column& column : declared) {
-    const auto match = exact.extract(column.name);
-    matches.push_back(match ? match.mapped() : nullptr);
-  }
-  std::multimap<std::string, const sql::Column*> alike;
-  for (const auto& [name, column] : exact) alike.emplace(fold_name(name), column);
-  for (size_t i = 0; i < declared.size(); ++i) {
-    const std::string folded = fold_name(declared[i].name);
-    if (matches[i] == nullptr && alike.count(folded) == 1) matches[i] = alike.extract(folded).mapped();
-    if (matches[i] != nullptr) declared[i] = {matches[i]->name, respelled(declared[i].type, matches[i]->type)};
-  }
-  return declared;
+  return sql::Type::array(respelled_type(declared.item_type(0), found.item_type(0)));
 }
 
 TextShape infer(Lines lines, std::span<const SamplePiece> pieces, const TextProperties& properties,
@@ -179,6 +158,24 @@ TextShape infer(Lines lines, std::span<const SamplePiece> pieces, const TextProp
 }
 
 }  // namespace
+
+sql::Columns respelled(sql::Columns declared, const sql::Columns& found) {
+  std::map<std::string_view, const sql::Column*> exact;
+  for (const sql::Column& column : found) exact.emplace(column.name, &column);
+  std::vector<const sql::Column*> matches;
+  for (const sql::Column& column : declared) {
+    const auto match = exact.extract(column.name);
+    matches.push_back(match ? match.mapped() : nullptr);
+  }
+  std::multimap<std::string, const sql::Column*> alike;
+  for (const auto& [name, column] : exact) alike.emplace(fold_name(name), column);
+  for (size_t i = 0; i < declared.size(); ++i) {
+    const std::string folded = fold_name(declared[i].name);
+    if (matches[i] == nullptr && alike.count(folded) == 1) matches[i] = alike.extract(folded).mapped();
+    if (matches[i] != nullptr) declared[i] = {matches[i]->name, respelled_type(declared[i].type, matches[i]->type)};
+  }
+  return declared;
+}
 
 TextShape infer_shape(std::span<const SamplePiece> pieces, const TextProperties& properties,
                       const sql::Columns& declared) {

@@ -24,6 +24,9 @@ TextShape infer_shape(std::span<const SamplePiece> pieces, const TextProperties&
 TextShape infer_shape(std::span<const std::string_view> records, TextProperties properties,
                       const sql::Columns& declared = {});
 
+/// Declared columns under the names that were found for them. Names match in any case in SQL, and exactly in readers.
+sql::Columns respelled(sql::Columns declared, const sql::Columns& found);
+
 // The parts of the above. kPadding readable bytes follow each record.
 
 TextShape infer_json(std::span<const std::string_view> records);

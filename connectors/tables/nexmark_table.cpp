@@ -6,8 +6,6 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 namespace millrace {
 namespace tables {
 namespace {
@@ -163,16 +161,6 @@ class RecordMaker {
   std::array<std::array<uint32_t, kEventsAtOnce>, kTypes> rows_{};
   std::array<size_t, kTypes> counts_{};
 };
-
-template <class Integer>
-Integer whole_number(const std::string& value) {
-  Integer number = 0;
-  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-  if (error != std::errc() || end != value.data() + value.size()) {
-    throw GraphError(fmt::format(R"("{}" is not a whole number in range)", printable(value)));
-  }
-  return number;
-}
 
 nexmark::Config config_of(const sql::TableDefinition& definition) {
   nexmark::Config config{.is_endless = definition.follow};

@@ -19,5 +19,10 @@ std::optional<size_t> find_name(const std::string& value, std::span<const std::s
 /// The same for a value that must be there.
 size_t choose(const std::string& value, const std::vector<std::string_view>& names);
 bool flag(const std::string& value);
+/// For int32_t, int64_t and uint64_t.
+template <class Integer>
+Integer whole_number(const std::string& value);
+
+[[noreturn]] void refuse_property(std::string_view type, std::string_view name, const std::vector<std::string>& names);
 
 }  // namespace millrace::tables

@@ -2,6 +2,7 @@
 #include <millrace/connectors/formats/json_rows.hpp>
 #include <millrace/connectors/formats/log_columns.hpp>
 #include <millrace/connectors/formats/records.hpp>
+#include <millrace/connectors/formats/utf8.hpp>
 #include <millrace/connectors/tables/row_format.hpp>
 #include <millrace/engine/base/wording.hpp>
 
@@ -26,8 +27,8 @@ std::string quoted(std::string_view text, char quote) {
 /// What all the files of one read share.
 struct Plan {
   Plan(const sql::TableDefinition& definition, const TextProperties& properties, TextShape its_shape,
-       const std::vector<sql::Wanted>& wanted)
-      : location(definition.location),
+       const std::vector<sql::Wanted>& wanted, std::string_view type)
+      : table(fmt::format("TYPE {} LOCATION {}", type, quoted(definition.location, '\''))),
         shape(std::move(its_shape)),
         rows(shape, wanted, definition.not_null),
         all_columns(sql::record_layout(shape.columns)),
@@ -46,7 +47,6 @@ struct Plan {
 
   /// What a user of SQL can do about a bad record.
   std::string advice(std::string_view cause) const {
-    const std::string table = "TYPE text LOCATION " + quoted(location, '\'');
     constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kSettings{
         {{"date_order", "day_first"}, {"decimal_mark", ","}, {"epoch_unit", "seconds"}}};
     for (const auto& [name, example] : kSettings) {
@@ -80,7 +80,8 @@ struct Plan {
     });
   }
 
-  std::string location;
+  /// How a statement would name it.
+  std::string table;
   TextShape shape;
   WantedRows rows;
   Layout all_columns;
@@ -145,13 +146,61 @@ class LineDecoder final : public FileDecoder {
   PlanPtr plan_;
 };
 
+/// Reads records that stand alone.
+class MessageReader {
+ public:
+  explicit MessageReader(PlanPtr plan) : plan_(std::move(plan)) {
+    const Layout& layout = plan_->rows.layout();
+    if (plan_->log) {
+      log_.emplace(*plan_->log, layout);
+    } else if (plan_->shape.format == Format::json) {
+      json_.emplace(layout, plan_->rules, plan_->rows.whole_rows());
+    } else if (plan_->shape.format == Format::csv) {
+      std::string_view nothing;
+      csv::Header& header = header_.emplace(plan_->all_columns, plan_->options);
+      header.take(nothing);
+      csv_.emplace(header, layout, plan_->rows.positions());
+    }
+  }
+
+  void read(std::string_view text, void* slot) {
+    try {
+      if (!read_row(text, slot)) throw BadRecord("it is blank");
+    } catch (const BadRecord& error) {
+      throw BadRecord(error.what() + plan_->advice(error.what()));
+    }
+  }
+
+ private:
+  bool read_row(std::string_view text, void* slot) {
+    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+    if (json_) {
+      json_->read(text, slot);
+      return true;
+    }
+    if (!detail::is_utf8(text)) throw BadRecord("it is not UTF-8 text");
+    std::string_view line = text;
+    if (line.ends_with('\n')) line.remove_suffix(line.ends_with("\r\n") ? 2 : 1);
+    if (csv_) return csv_->read(line, slot);
+    if (log_) return log_->read(line, slot);
+    Layout::store(Cell::of_text(text), slot);
+    return true;
+  }
+
+  PlanPtr plan_;
+  std::optional<logs::Reader> log_;
+  std::optional<JsonRows> json_;
+  std::optional<csv::Header> header_;
+  std::optional<csv::Reader> csv_;
+};
+
+}  // namespace
+
 std::string describe(const std::vector<sql::Wanted>& wanted) {
   std::string text;
   for (const sql::Wanted& one : wanted) text += fmt::format("{}({})", one.position, describe(one.fields));
   return text;
 }
-
-}  // namespace
 
 WantedRows::WantedRows(const TextShape& shape, const std::vector<sql::Wanted>& wanted,
                        const std::vector<size_t>& not_null)
@@ -187,7 +236,7 @@ void WantedRows::add_whole(const Layout& layout) {
 
 FileFormat row_format(const sql::TableDefinition& definition, const TextProperties& properties, const TextShape& shape,
                       const std::vector<sql::Wanted>& wanted) {
-  const auto plan = std::make_shared<const Plan>(definition, properties, shape, wanted);
+  const auto plan = std::make_shared<const Plan>(definition, properties, shape, wanted, "text");
   const sql::Columns columns = columns_at(definition.columns.empty() ? shape.columns : definition.columns, wanted);
   return {.type = sql::record_type(columns),
           .description = fmt::format("table {} columns={} wanted={} properties={}", name_of(shape.format),
@@ -196,6 +245,17 @@ FileFormat row_format(const sql::TableDefinition& definition, const TextProperti
             if (plan->shape.format == Format::csv) return std::make_unique<CsvDecoder>(plan);
             return std::make_unique<LineDecoder>(plan);
           }};
+}
+
+std::function<ReadMessage()> message_readers(std::string_view type, const sql::TableDefinition& definition,
+                                             const TextProperties& properties, TextShape shape,
+                                             const std::vector<sql::Wanted>& wanted) {
+  shape.header = false;
+  return [plan = std::make_shared<const Plan>(definition, properties, std::move(shape), wanted, type)] {
+    return [reader = std::make_shared<MessageReader>(plan)](std::string_view text, void* slot) {
+      reader->read(text, slot);
+    };
+  };
 }
 
 }  // namespace millrace::tables

@@ -35,4 +35,14 @@ class WantedRows {
 FileFormat row_format(const sql::TableDefinition& definition, const TextProperties& properties, const TextShape& shape,
                       const std::vector<sql::Wanted>& wanted);
 
+/// Overwrites a record from padded text, under a CellStorage, or throws BadRecord. Used by one thread at a time.
+using ReadMessage = std::function<void(std::string_view text, void* slot)>;
+/// The same for records that stand alone, as messages do, in a table of this TYPE. Any thread may call the result.
+std::function<ReadMessage()> message_readers(std::string_view type, const sql::TableDefinition& definition,
+                                             const TextProperties& properties, TextShape shape,
+                                             const std::vector<sql::Wanted>& wanted);
+
+/// For a graph's fingerprint.
+std::string describe(const std::vector<sql::Wanted>& wanted);
+
 }  // namespace millrace::tables

@@ -26,6 +26,10 @@ struct TextProperties {
 
   /// Takes one of TBLPROPERTIES, or returns false if it has none of that name. Throws GraphError for a wrong value.
   bool set(std::string_view name, const std::string& value);
+  /// The format says what its columns are.
+  bool has_own_columns() const {
+    return format == Format::lines || format == Format::access || format == Format::syslog || format == Format::nginx;
+  }
   /// The names that set() takes.
   static std::vector<std::string> names();
   /// `kind` is a log's. Throws GraphError.

@@ -53,10 +53,10 @@ class Input {
     };
     Sample sample;
     if (!stream_) {
-      const bool must_exist = declared.empty() && !has_own_columns(properties);
+      const bool must_exist = declared.empty() && !properties.has_own_columns();
       sample = sample_files(*files_, must_exist ? match_files(*files_, pattern_) : paths(pattern_), properties.encoding,
                             follow_);
-    } else if (declared.empty() ? !has_own_columns(properties) : properties.format != Format::csv) {
+    } else if (declared.empty() ? !properties.has_own_columns() : properties.format != Format::csv) {
       sample =
           stream_->sample(properties.encoding, [&](const Sample& so_far) { return shape_of(so_far).sampled_rows > 0; });
     }
@@ -64,7 +64,7 @@ class Input {
     size_t sampled = 0;
     for (const SamplePiece& piece : sample.pieces) sampled += piece.text.size();
     if (sampled == 0 && !properties.format) properties.format = format_of_empty_log();
-    if (sampled == 0 && follow_ && !stream_ && declared.empty() && !has_own_columns(properties)) {
+    if (sampled == 0 && follow_ && !stream_ && declared.empty() && !properties.has_own_columns()) {
       throw GraphError(printable(pattern_) +
                        " has no lines yet to infer columns from; declare them with CREATE EXTERNAL TABLE");
     }
@@ -79,11 +79,6 @@ class Input {
   }
 
  private:
-  static bool has_own_columns(const TextProperties& properties) {
-    const std::optional<Format> format = properties.format;
-    return format == Format::lines || format == Format::access || format == Format::syslog || format == Format::nginx;
-  }
-
   /// A log that has just been rotated is still one.
   std::optional<Format> format_of_empty_log() const {
     const std::string_view name = std::string_view(pattern_).substr(pattern_.rfind('/') + 1);

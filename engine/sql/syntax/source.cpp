@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 namespace millrace::sql::syntax {
 
@@ -106,6 +107,24 @@ std::string without_passwords(std::string cause) {
 }  // namespace
 
 bool may_hold_secrets(std::string_view text) { return without_secrets(text) != text; }
+
+std::string without_credentials(std::string_view literal) {
+  constexpr std::array<std::string_view, 6> kSigns{"PASS", "SECRET", "TOKEN", "KEY.PEM", "JAAS", "OAUTHBEARER.CONFIG"};
+  std::string text(literal);
+  bool is_secret = false;
+  for (size_t begin = literal.find('"'), end = 0; begin != kNone; begin = literal.find('"', end + 1)) {
+    for (end = begin + 1; end < literal.size() && literal[end] != '"';) end += literal[end] == '\\' ? 2 : 1;
+    if (end >= literal.size()) break;
+    const size_t next = literal.find_first_not_of(" \t\r\n", end + 1);
+    const bool is_name = next != kNone && literal[next] == ':';
+    if (is_secret && !is_name) hide(text, {begin + 1, end});
+    const std::string name = is_name ? upper_case(literal.substr(begin, end - begin)) : "";
+    is_secret = std::ranges::any_of(kSigns, [&](std::string_view sign) { return name.find(sign) != kNone; });
+  }
+  hide_passwords_of_addresses(text);
+  std::erase(text, kHidden);
+  return text;
+}
 
 Source::Source(std::string text, std::string origin) : text_(std::move(text)), origin_(std::move(origin)) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";

@@ -32,5 +32,7 @@ class Source {
 
 /// Whether it has anything that a message would hide.
 bool may_hold_secrets(std::string_view text);
+/// A location or TBLPROPERTIES, less its passwords, tokens and private keys. It names jobs, so it must never change.
+std::string without_credentials(std::string_view literal);
 
 }  // namespace millrace::sql::syntax
