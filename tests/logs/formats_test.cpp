@@ -215,7 +215,6 @@ TEST_CASE("logfmt") {
   CHECK(pairs(R"(msg="cut)") == R"("msg" has a value whose quote is never closed)");
   CHECK(pairs(R"(msg="a"b)") == R"("msg" has text after its closing quote)");
   CHECK(pairs(R"({"msg":"a=b"})") == R"("{"msg":"a=b"}" is not key=value)");
-  CHECK_THROWS_AS(parse(LogFormat::logfmt(), "a=1"), mr::GraphError);
 }
 
 TEST_CASE("a pattern's named groups") {

@@ -57,6 +57,7 @@ TEST_CASE("a log's lines become structs and Rows, and a bad one is named by its 
   const auto structs = collect(hits);
   const auto rows = collect(lines | mr::ParseLog<mr::Row>(mr::LogFormat::access()));
   CHECK_THROWS_WITH(lines | mr::ParseLog<Hit>(mr::LogFormat::syslog()), Contains(R"("path" is none of the log's)"));
+  CHECK_THROWS_WITH(lines | mr::ParseLog<mr::Row>(mr::LogFormat::logfmt()), Contains("no column is asked for"));
   run(p);
   REQUIRE(structs.values().size() == 2);
   CHECK(structs.values()[1].ts.millis() == 1000);
