@@ -22,13 +22,14 @@ std::optional<int64_t> number_in(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-/// Empty if the cluster does not tell.
+/// Empty if the cluster will not tell. One that does not answer is an error, or good records would be refused.
 Settings settings_of(const Client& client, const std::string& topic, Duration timeout) {
   const auto millis = static_cast<int>(timeout.count());
   const rd_kafka_metadata_t* found = nullptr;
-  rd_kafka_metadata(client.get(), 0, client.topic(topic).get(), &found, millis);
+  constexpr std::string_view kAction = "read the topic's settings";
+  const auto unanswered = rd_kafka_metadata(client.get(), 0, client.topic(topic).get(), &found, millis);
   const Owned<const rd_kafka_metadata_t> metadata(found);
-  if (!metadata) return {};
+  if (!metadata) client.fail(kAction, unanswered);
 
   const Owned<rd_kafka_queue_t> queue(rd_kafka_queue_new(client.get()));
   rd_kafka_ConfigResource_t* wanted = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str());
@@ -41,7 +42,9 @@ Settings settings_of(const Client& client, const std::string& topic, Duration ti
   rd_kafka_ConfigResource_destroy(wanted);
 
   const Owned<rd_kafka_event_t> answer(rd_kafka_queue_poll(queue.get(), -1));
-  if (rd_kafka_event_error(answer.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return {};
+  const rd_kafka_resp_err_t error = rd_kafka_event_error(answer.get());
+  if (error == RD_KAFKA_RESP_ERR__TIMED_OUT || error == RD_KAFKA_RESP_ERR__TRANSPORT) client.fail(kAction, error);
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) return {};
   size_t count = 0;
   const auto* const* resources =
       rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(answer.get()), &count);
