@@ -41,7 +41,7 @@ if(rdkafka_FOUND AND curl_FOUND)
   millrace_library(kafka
     FOLDERS connectors/kafka
     PUBLIC millrace::connectors
-    PRIVATE PkgConfig::rdkafka Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+    PRIVATE PkgConfig::rdkafka PkgConfig::xxhash Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
   target_include_directories(millrace_kafka SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
   millrace_library(kafka_table FOLDERS connectors/kafka_table PUBLIC millrace::kafka millrace::tables)
 else()

@@ -11,17 +11,22 @@ namespace {
 
 constexpr size_t kHeaderSize = 5;
 
+std::optional<uint32_t> schema_id_of(std::string_view bytes) {
+  if (bytes.size() < kHeaderSize || bytes[0] != '\0') return std::nullopt;
+  return Decoder(bytes.substr(1)).big_endian32();
+}
+
 class AvroDecoder {
  public:
   AvroDecoder(std::shared_ptr<avro::Registry> registry, std::shared_ptr<const Layout> layout)
       : registry_(std::move(registry)), layout_(std::move(layout)) {}
 
   void decode(std::string_view bytes, void* slot) {
-    if (bytes.size() < kHeaderSize || bytes[0] != '\0')
+    const std::optional<uint32_t> id = schema_id_of(bytes);
+    if (!id)
       throw BadRecord("it does not start with a zero byte and a schema's id, as Avro in Confluent's framing does");
-    const uint32_t id = Decoder(bytes.substr(1)).big_endian32();
-    auto found = readers_.find(id);
-    if (found == readers_.end()) found = readers_.try_emplace(id, registry_->schema(id), *layout_).first;
+    auto found = readers_.find(*id);
+    if (found == readers_.end()) found = readers_.try_emplace(*id, registry_->schema(*id), *layout_).first;
     found->second.read(bytes.substr(kHeaderSize), slot);
   }
 
@@ -72,6 +77,11 @@ AnyMessageFormat detail::avro_messages(const LaidOut& elements, const SchemaRegi
               [shared, layout = elements.layout, options](const MessageTarget& target) {
                 shared->check();
                 return make_encoder(*shared, layout, options, target);
+              },
+          .prepare =
+              [shared](std::string_view bytes) {
+                const std::optional<uint32_t> id = schema_id_of(bytes);
+                return !id || shared->prepare(*id);
               }};
 }
 

@@ -17,11 +17,16 @@ void add_topic(const std::string& topic, int32_t count, Partitions& partitions) 
   for (int32_t number = 0; number < count; ++number) partitions.insert({topic, number});
 }
 
-void add_topics(const rd_kafka_metadata_t& metadata, const std::optional<std::string>& source, Partitions& partitions) {
+void add_topics(const Client& client, const rd_kafka_metadata_t& metadata, const std::optional<std::string>& source,
+                Partitions& partitions) {
   const auto pattern = source ? std::optional(Pattern(*source)) : std::nullopt;
   for (const rd_kafka_metadata_topic_t& topic : std::span(metadata.topics, metadata.topic_cnt)) {
     const std::string name = topic.topic;
-    if (!pattern || (!name.starts_with("__") && pattern->match(name))) add_topic(name, topic.partition_cnt, partitions);
+    if (pattern && (name.starts_with("__") || !pattern->match(name))) continue;
+    // After any other error the topic may well be there, though no partition is listed.
+    if (topic.err != RD_KAFKA_RESP_ERR_NO_ERROR && topic.err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+      client.fail(fmt::format("list the partitions of \"{}\"", name), topic.err);
+    add_topic(name, topic.partition_cnt, partitions);
   }
 }
 
@@ -69,7 +74,7 @@ KafkaOffsets bounds(const Client& client, const Partitions& partitions, int64_t 
 
 Partitions find_partitions(Client& client, const KafkaTopics& topics) {
   Partitions partitions;
-  if (topics.pattern()) add_topics(*client.list_topics(), topics.pattern(), partitions);
+  if (topics.pattern()) add_topics(client, *client.list_topics(), topics.pattern(), partitions);
   for (const std::string& name : topics.names()) add_topic(name, client.count_partitions(name), partitions);
   return partitions;
 }
@@ -83,7 +88,7 @@ Partitions list_partitions(const Client& client, const KafkaTopics& topics, Dura
   const auto error = rd_kafka_metadata(client.get(), topics.pattern() ? 1 : 0, nullptr, &answer, millis(timeout));
   if (error != RD_KAFKA_RESP_ERR_NO_ERROR) client.fail("list the partitions", error);
   Partitions partitions;
-  add_topics(*Owned<const rd_kafka_metadata_t>(answer), topics.pattern(), partitions);
+  add_topics(client, *Owned<const rd_kafka_metadata_t>(answer), topics.pattern(), partitions);
   return partitions;
 }
 

@@ -1,5 +1,6 @@
 #include <millrace/connectors/kafka/cursors.hpp>
 #include <millrace/connectors/kafka/fetcher.hpp>
+#include <millrace/engine/base/metrics.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/options/pipeline_options.hpp>
 
@@ -30,10 +31,18 @@ KafkaOffsets offsets_of(const KafkaPosition& position, const Partitions& partiti
   return position.offsets;
 }
 
+void report_loss(const KafkaReadOptions& options, const std::string& news, int64_t lost, int64_t earliest) {
+  if (!options.skips_lost_records)
+    throw KafkaError(fmt::format("{} (skipping_lost_records() goes on from offset {})", news, earliest));
+  log::warn("{}; going on from offset {}", news, earliest);
+  static const Counter lost_records("millrace", "lost_records");
+  lost_records.inc(lost);
+}
+
 }  // namespace
 
 // The format, in varints and sized strings: the cluster's id; then for each partition its topic, number, split id,
-// position, end, and wants_earliest.
+// position, end, wants_earliest, and whether it has a last record; if so, that one's offset and digest.
 void Cursors::save(Encoder& out) const {
   out.sized(cluster);
   for (const auto& [partition, cursor] : all) {
@@ -43,6 +52,10 @@ void Cursors::save(Encoder& out) const {
     out.varint(static_cast<uint64_t>(cursor.position));
     out.varint(static_cast<uint64_t>(cursor.end));
     out.varint(cursor.wants_earliest ? 1 : 0);
+    out.varint(cursor.last ? 1 : 0);
+    if (!cursor.last) continue;
+    out.varint(static_cast<uint64_t>(cursor.last->offset));
+    out.varint(cursor.last->digest);
   }
 }
 
@@ -54,6 +67,7 @@ void Cursors::restore(Decoder& in) {
     cursor.position = static_cast<int64_t>(in.varint());
     cursor.end = static_cast<int64_t>(in.varint());
     cursor.wants_earliest = in.varint() != 0;
+    if (in.varint() != 0) cursor.last = Cursor::Landmark{static_cast<int64_t>(in.varint()), in.varint()};
   }
 }
 
@@ -84,6 +98,41 @@ void place_cursors(const KafkaReadOptions& options, const Partitions& partitions
     }
     if (options.end) cursor.end = (ends.contains(partition) ? ends : latest).at(partition);
   }
+}
+
+void find_place_again(const KafkaReadOptions& options, const KafkaPartition& partition, bool is_replaced,
+                      const Client& prober, Cursor& cursor) {
+  int64_t earliest = 0;
+  int64_t latest = 0;
+  try {
+    earliest = earliest_offsets(prober, {partition}, options.connection.timeout()).at(partition);
+    latest = latest_offsets(prober, {partition}, options.connection.timeout()).at(partition);
+  } catch (const KafkaError& error) {
+    log::warn("{}; waiting", error.what());
+    return;
+  }
+  if (cursor.last && cursor.last->offset < earliest) cursor.last.reset();
+  if (!is_replaced && cursor.position >= earliest && cursor.position <= latest) return;
+
+  const std::string name = to_string(partition);
+  if (cursor.wants_earliest) {
+    log::warn("{} is read from offset {}: it keeps no earlier records", name, earliest);
+  } else if (const int64_t kept = std::min(earliest, cursor.end); cursor.position < kept) {
+    report_loss(
+        options,
+        fmt::format("offsets {} to {} of {} were deleted before they were read", cursor.position, kept - 1, name),
+        kept - cursor.position, earliest);
+  } else {
+    const std::string sign =
+        is_replaced ? "has other records before it than were read" : fmt::format("ends at {}", latest);
+    report_loss(options,
+                fmt::format("{} is to be read from offset {}, but {}: it may have been truncated or made anew", name,
+                            cursor.position, sign),
+                0, earliest);
+    if (options.end) cursor.end = std::min(cursor.end, latest);
+  }
+  cursor.position = earliest;
+  cursor.last.reset();
 }
 
 std::string own_group(const KafkaReadOptions& options, const StageContext& stage) {

@@ -9,6 +9,14 @@ namespace millrace::kafka {
 struct Cursor {
   static constexpr int64_t kEndless = INT64_MAX;
 
+  struct Landmark {
+    int64_t offset = 0;
+    /// See Haul::digest.
+    uint64_t digest = 0;
+
+    bool operator==(const Landmark&) const = default;
+  };
+
   // These are saved.
   SplitId id = kNoSplit;
   /// The offset of the next record, if there is no gap.
@@ -16,7 +24,12 @@ struct Cursor {
   int64_t end = kEndless;
   /// It is to start at the earliest record and has not, so what is deleted meanwhile is no loss.
   bool wants_earliest = false;
+  /// The last record that was read. Fetching starts there, since only that shows whether the partition is still the
+  /// same: librdkafka knows neither topic ids nor leader epochs.
+  std::optional<Landmark> last;
 
+  /// The number of the first haul that can hold what was fetched since its fetching last started.
+  uint64_t first_haul = 0;
   /// The latest offset that a broker gave.
   std::optional<int64_t> latest;
   /// Its topic has been deleted.
@@ -46,6 +59,12 @@ struct Cursors {
 /// For a job that has no checkpoint: settles where each of these partitions starts and ends. Throws KafkaError.
 void place_cursors(const KafkaReadOptions& options, const Partitions& partitions, const Client& prober,
                    const StageContext& stage, Cursors& cursors);
+
+/// For a cursor whose fetch found no such offset, or with `is_replaced` another record than its last. Moves it to the
+/// earliest record if it must and may, and throws KafkaError if it must and may not. While the brokers do not answer it
+/// is left as it is.
+void find_place_again(const KafkaReadOptions& options, const KafkaPartition& partition, bool is_replaced,
+                      const Client& prober, Cursor& cursor);
 
 /// The consumer group that shows the job's progress.
 std::string own_group(const KafkaReadOptions& options, const StageContext& stage);

@@ -7,6 +7,17 @@
 
 namespace millrace::kafka {
 
+bool prepare_formats(const Shape& shape, const Slice& slice) {
+  const auto records = std::span(slice.haul->records).subspan(slice.begin, slice.end - slice.begin);
+  const auto prepare = [&](const AnyMessageFormat& format, decltype(&Haul::key) part) {
+    return !format.prepare || std::ranges::all_of(records, [&](const Haul::Record& record) {
+      const std::optional<std::string_view> bytes = (slice.haul->*part)(record);
+      return !bytes || format.prepare(*bytes);
+    });
+  };
+  return prepare(shape.value, &Haul::value) && (!shape.key || prepare(*shape.key, &Haul::key));
+}
+
 Emitter::Emitter(const ReadPlan& plan)
     : shape_(plan.shape),
       needs_timestamps_(plan.options.max_delay.has_value()),

@@ -13,6 +13,9 @@ struct Slice {
   size_t end = 0;
 };
 
+/// Before they are emitted. False if that has to wait: see AnyMessageFormat::prepare.
+bool prepare_formats(const Shape& shape, const Slice& slice);
+
 /// Turns records into elements on one lane.
 class alignas(64) Emitter final : private RecordOrigin {
  public:

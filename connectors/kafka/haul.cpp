@@ -2,6 +2,7 @@
 #include <millrace/connectors/kafka/read.hpp>
 
 #include <librdkafka/rdkafka.h>
+#include <xxhash.h>
 
 namespace millrace::kafka {
 namespace {
@@ -52,6 +53,12 @@ void Fetched::read_headers(std::vector<KafkaHeader>& into) const {
       (content ? *content : content.emplace()).data = in.sized();
     }
   }
+}
+
+uint64_t Haul::digest(size_t index) const {
+  constexpr size_t kBytesHashed = 1024;
+  const std::string_view start = value(records[index]).value_or("").substr(0, kBytesHashed);
+  return XXH3_64bits_withSeed(start.data(), start.size(), static_cast<uint64_t>(timestamps[index].millis()));
 }
 
 void Haul::clear() {

@@ -49,6 +49,8 @@ struct Haul {
   std::string_view headers(const Record& record) const {
     return bytes.view().substr(record.start + std::max(record.value_size, 0) + std::max(record.key_size, 0));
   }
+  /// Tells the record at `index` from one that has taken its offset. Checkpoints hold these, so it must not change.
+  uint64_t digest(size_t index) const;
 
   Encoder bytes;
   std::vector<Record> records;

@@ -27,6 +27,9 @@ struct AnyMessageFormat {
   /// fails the job.
   std::function<DecodeMessage()> make_decoder;
   std::function<EncodeMessage(const MessageTarget&)> make_encoder;
+  /// Optional, and called from any thread: fetches what a decoder will need for these bytes. It returns false while its
+  /// server is away. The read then waits and asks again, and meanwhile the job takes checkpoints and can be stopped.
+  std::function<bool(std::string_view bytes)> prepare;
 };
 
 /// For a format whose functions keep nothing from one message to the next.

@@ -2,7 +2,6 @@
 #include <millrace/connectors/kafka/emitter.hpp>
 #include <millrace/connectors/kafka/fetcher.hpp>
 #include <millrace/connectors/kafka/monitor.hpp>
-#include <millrace/engine/base/metrics.hpp>
 #include <millrace/engine/base/wording.hpp>
 
 #include <librdkafka/rdkafka.h>
@@ -15,6 +14,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t kRecordsPerRead = 1000;
+/// Between tries, while a format's server is away.
+constexpr Duration kFormatPause(250);
 /// A partition is held back once it has given this many records while this far ahead of the slowest that has a backlog.
 /// Holding it discards what was fetched of it, so that must be rare.
 constexpr size_t kRecordsAhead = 50'000;
@@ -62,7 +63,7 @@ class TopicSplit final : public Split {
     present_ = find_partitions(*prober_, options_.topics);
     check_cluster();
     if (!is_restored_) place_cursors(options_, present_, *prober_, stage, cursors_);
-    if (cursors_.all.empty()) report_no_match();
+    if (cursors_.all.empty() && present_.empty()) report_no_match();
     if (!options_.end) adopt(present_);
     // A partition whose leader is not known when it starts would wait half a second.
     find_partitions(fetcher_->client(), options_.topics);
@@ -80,11 +81,24 @@ class TopicSplit final : public Split {
       if (found == cursors_.all.end()) {
         ++next_run_;
         note_trouble("Kafka", run);
+        continue;
+      }
+      auto& [partition, cursor] = *found;
+      next_record_ = std::max(next_record_, run.begin);
+      if (cursor.is_done() || hauls_taken_ < cursor.first_haul) {
+        ++next_run_;
       } else if (run.error != 0) {
         ++next_run_;
-        handle_event(found->first, found->second, run);
-      } else if (const Slice slice = take_slice(found->first, found->second, run); slice.begin < slice.end) {
-        emit(slice, found->second, turn);
+        handle_event(partition, cursor, run);
+      } else if (is_replaced(cursor)) {
+        relocate(partition, cursor, true);
+      } else if (const Slice slice = next_slice(partition, cursor, run); !prepare_formats(plan_->shape, slice)) {
+        turn.wait_for(kFormatPause);
+        return ReadResult::waiting;
+      } else {
+        move_on(partition, cursor, run);
+        if (slice.begin == slice.end) continue;
+        emit(slice, cursor, turn);
         return ReadResult::more;
       }
     }
@@ -145,23 +159,41 @@ class TopicSplit final : public Split {
 
   /// Partitions that are new start at their earliest record, wherever the job began.
   void adopt(const Partitions& present) {
-    for (auto& [partition, cursor] : cursors_.all) cursor.is_gone = !present.contains(partition);
+    std::set<std::string_view> known_topics;
+    for (auto& [partition, cursor] : cursors_.all) {
+      known_topics.insert(partition.topic);
+      const bool is_gone = !present.contains(partition);
+      if (std::exchange(cursor.is_gone, is_gone) || !is_gone) continue;
+      prober_->log(LogLevel::warn, fmt::format("{} is gone, with what it had from offset {} on", to_string(partition),
+                                               cursor.position));
+      // If it comes back, its landmark is the first thing to be fetched.
+      if (wake_) fetch_anew(partition, cursor);
+    }
     for (const KafkaPartition& partition : present) {
       const auto [at, is_new] = cursors_.all.try_emplace(partition);
       if (!is_new) continue;
       at->second.id = stage_->new_split_id();
-      at->second.wants_earliest = true;
+      // A partition that was added began at 0. A topic may be old, and only now be ours to see.
+      at->second.wants_earliest = !known_topics.contains(partition.topic);
       prober_->log(LogLevel::info, "found " + to_string(partition));
-      if (wake_) fetcher_->start(partition, 0);
+      if (wake_) fetch_anew(partition, at->second);
     }
+  }
+
+  /// Discards what has been fetched of it, and starts again from the cursor unless that is held or done.
+  void fetch_anew(const KafkaPartition& partition, Cursor& cursor) {
+    fetcher_->stop(partition);
+    cursor.first_haul = hauls_taken_ + 1;
+    if (!cursor.is_held && !cursor.is_done())
+      fetcher_->start(partition, cursor.last ? cursor.last->offset : cursor.position);
   }
 
   void begin_fetching(const Turn& turn) {
     wake_ = turn.waker();
     fetcher_->on_arrival(wake_);
-    for (const auto& [partition, cursor] : cursors_.all) {
+    for (auto& [partition, cursor] : cursors_.all) {
       if (cursor.is_done()) continue;
-      fetcher_->start(partition, cursor.position);
+      fetch_anew(partition, cursor);
       ++unfinished_;
     }
     if (options_.end) return;
@@ -177,20 +209,37 @@ class TopicSplit final : public Split {
     const auto unused = std::ranges::find_if(hauls_, [](const Haul& haul) { return haul.readers == 0; });
     haul_ = unused != hauls_.end() ? &*unused : &hauls_.emplace_back();
     next_run_ = next_record_ = 0;
+    ++hauls_taken_;
     fetcher_->take(*haul_, plan_->shape.key.has_value());
     if (haul_->runs.empty() && held_ > 0) align();
     return !haul_->runs.empty();
   }
 
-  /// Moves on over the next records, and returns those of them that are to be emitted.
-  Slice take_slice(const KafkaPartition& partition, Cursor& cursor, const Haul::Run& run) {
-    const auto records =
-        std::span(haul_->records).subspan(next_record_, std::min(kRecordsPerRead, run.end - next_record_));
+  Cursor::Landmark landmark_at(size_t index) const { return {haul_->records[index].offset, haul_->digest(index)}; }
+
+  /// Whether the next record lies where the cursor has found another, or none.
+  bool is_replaced(const Cursor& cursor) const {
+    const int64_t offset = haul_->records[next_record_].offset;
+    return cursor.last && offset >= cursor.last->offset && offset < cursor.position &&
+           landmark_at(next_record_) != cursor.last;
+  }
+
+  std::span<const Haul::Record> next_records(const Haul::Run& run) const {
+    return std::span(haul_->records).subspan(next_record_, std::min(kRecordsPerRead, run.end - next_record_));
+  }
+
+  /// Those of the next records that are to be emitted.
+  Slice next_slice(const KafkaPartition& partition, const Cursor& cursor, const Haul::Run& run) const {
+    const auto records = next_records(run);
     const auto index_of = [&](int64_t offset) {
       return next_record_ + (std::ranges::lower_bound(records, offset, {}, &Haul::Record::offset) - records.begin());
     };
-    // A partition that was held back is fetched again from its position, while older copies may still be here.
-    const Slice slice{&partition, haul_, index_of(cursor.position), index_of(cursor.end)};
+    return {&partition, haul_, index_of(cursor.position), index_of(cursor.end)};
+  }
+
+  void move_on(const KafkaPartition& partition, Cursor& cursor, const Haul::Run& run) {
+    const auto records = next_records(run);
+    if (records.back().offset >= cursor.position) cursor.last = landmark_at(next_record_ + records.size() - 1);
     advance(partition, cursor, records.back().offset + 1);
     next_record_ += records.size();
     if (next_record_ == run.end) ++next_run_;
@@ -199,7 +248,6 @@ class TopicSplit final : public Split {
     cursor.grace_ends.reset();
     cursor.read_while_ahead += records.size();
     unaligned_records_ += records.size();
-    return slice;
   }
 
   /// Writers that were cut off come back one partition after another, so a silence of all shows none to be idle. Each
@@ -225,7 +273,6 @@ class TopicSplit final : public Split {
   }
 
   void advance(const KafkaPartition& partition, Cursor& cursor, int64_t position) {
-    if (cursor.is_done()) return;
     cursor.position = std::max(cursor.position, position);
     cursor.wants_earliest = false;
     if (!cursor.is_done()) return;
@@ -234,11 +281,12 @@ class TopicSplit final : public Split {
   }
 
   void handle_event(const KafkaPartition& partition, Cursor& cursor, const Haul::Run& event) {
-    if (cursor.is_done()) return;
+    const bool is_end = event.error == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     // The last offsets may be a transaction's marker or its aborted records, so only this says that they are passed.
-    if (event.error == RD_KAFKA_RESP_ERR__PARTITION_EOF) return advance(partition, cursor, event.error_offset);
-    if (event.error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || event.error == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
-      return find_place_again(partition, cursor);
+    if (is_end && event.error_offset >= cursor.position) return advance(partition, cursor, event.error_offset);
+    if (is_end || event.error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
+        event.error == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
+      return relocate(partition, cursor, false);
     const bool is_deleted =
         event.error == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION || event.error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
     if (is_deleted && options_.end) prober_->fail("read " + to_string(partition), event.error);
@@ -251,42 +299,11 @@ class TopicSplit final : public Split {
     if (std::exchange(last_trouble_, event.error) != event.error) log::warn("{}; waiting", news);
   }
 
-  /// The broker does not have the cursor's offset, and librdkafka has stopped fetching.
-  void find_place_again(const KafkaPartition& partition, Cursor& cursor) {
-    fetcher_->stop(partition);
-    std::optional<std::pair<int64_t, int64_t>> kept;
-    try {
-      const Duration timeout = options_.connection.timeout();
-      kept = {earliest_offsets(*prober_, {partition}, timeout).at(partition),
-              latest_offsets(*prober_, {partition}, timeout).at(partition)};
-    } catch (const KafkaError& error) {
-      // The next fetch brings us back here.
-      log::warn("{}; waiting", error.what());
-    }
-    if (kept && (cursor.position < kept->first || cursor.position > kept->second)) {
-      if (!cursor.wants_earliest) report_loss(partition, cursor, kept->first, kept->second);
-      cursor.position = kept->first;
-    }
-    if (cursor.is_done()) {
-      --unfinished_;
-    } else if (!cursor.is_held) {
-      fetcher_->start(partition, cursor.position);
-    }
-  }
-
-  void report_loss(const KafkaPartition& partition, const Cursor& cursor, int64_t earliest, int64_t latest) const {
-    const int64_t lost = std::min(earliest, cursor.end) - cursor.position;
-    const std::string news =
-        lost > 0
-            ? fmt::format("offsets {} to {} of {} were deleted before they were read", cursor.position,
-                          cursor.position + lost - 1, to_string(partition))
-            : fmt::format("{} is to be read from offset {}, but ends at {}: it may have been truncated or made anew",
-                          to_string(partition), cursor.position, latest);
-    if (!options_.skips_lost_records)
-      throw KafkaError(fmt::format("{} (skipping_lost_records() goes on from offset {})", news, earliest));
-    log::warn("{}; going on from offset {}", news, earliest);
-    static const Counter lost_records("millrace", "lost_records");
-    lost_records.inc(std::max<int64_t>(lost, 0));
+  /// If the brokers do not answer, the next fetch brings us back here.
+  void relocate(const KafkaPartition& partition, Cursor& cursor, bool was_replaced) {
+    find_place_again(options_, partition, was_replaced, *prober_, cursor);
+    if (cursor.is_done()) --unfinished_;
+    fetch_anew(partition, cursor);
   }
 
   /// Keeps partitions together in event time, so that windows close during a backfill. The slowest is never held.
@@ -302,13 +319,8 @@ class TopicSplit final : public Split {
       if (!is_ahead) cursor.read_while_ahead = 0;
       const bool holds = is_ahead && cursor.read_while_ahead >= kRecordsAhead;
       if (std::exchange(cursor.is_held, holds) == holds) continue;
-      if (holds) {
-        fetcher_->stop(partition);
-        ++held_;
-      } else {
-        fetcher_->start(partition, cursor.position);
-        --held_;
-      }
+      held_ = holds ? held_ + 1 : held_ - 1;
+      fetch_anew(partition, cursor);
     }
   }
 
@@ -386,6 +398,7 @@ class TopicSplit final : public Split {
   std::deque<Emitter> emitters_;
   std::deque<Haul> hauls_ = std::deque<Haul>(1);
   Haul* haul_ = &hauls_.front();
+  uint64_t hauls_taken_ = 0;
   size_t next_run_ = 0;
   size_t next_record_ = 0;
 };

@@ -17,8 +17,6 @@ struct SchemaRegistry {
   std::string ca_file;
   std::string certificate_file;
   std::string key_file;
-  /// How long a running job tries again before it fails, if the registry is away when it meets a new schema.
-  Duration patience = std::chrono::seconds(30);
 };
 
 }  // namespace millrace

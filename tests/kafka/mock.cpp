@@ -71,6 +71,10 @@ void Mock::set_leader_up(int32_t partition, bool is_up) const {
   (is_up ? rd_kafka_mock_broker_set_up : rd_kafka_mock_broker_set_down)(cluster_, leader_of(partition));
 }
 
+void Mock::spoil_metadata() const {
+  rd_kafka_mock_topic_set_error(cluster_, "in", RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE);
+}
+
 std::optional<int64_t> Mock::committed(const std::string& group, int32_t partition) const {
   const auto client = make_client(RD_KAFKA_CONSUMER, {{"bootstrap.servers", kafka.servers()}, {"group.id", group}});
   const mr::kafka::Owned<rd_kafka_topic_partition_list_t> list(rd_kafka_topic_partition_list_new(1));

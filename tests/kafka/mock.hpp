@@ -26,6 +26,8 @@ class Mock {
   /// The next fetch from its leader gets no answer.
   void stall_fetch(int32_t partition) const;
   void set_leader_up(int32_t partition, bool is_up) const;
+  /// From now on the topic's metadata says that it has no leader.
+  void spoil_metadata() const;
   std::optional<int64_t> committed(const std::string& group, int32_t partition) const;
 
   mr::KafkaConnection kafka;

@@ -102,6 +102,11 @@ TEST_CASE("a read starts and ends at the offsets it is given") {
   CHECK_THROWS_WITH(run_finite(read_text(mock).from_offsets({{{"in", 2}, 0}}).until_latest()), Contains("in[2]"));
   CHECK_THROWS_WITH(run_finite(read_text(mock).from_offsets({{{"in", 0}, 9}}).until_offsets({{{"in", 0}, 20}})),
                     Contains("in[0] is to be read from offset 9, but ends at 4"));
+  const auto beyond = read_text(mock).from_offsets({{{"in", 0}, 9}}).until_offsets({{{"in", 0}, 20}, {{"in", 1}, 0}});
+  CHECK(run_finite(beyond.skipping_lost_records()) == Lines{"0", "2", "4", "6"});
+
+  mock.spoil_metadata();
+  CHECK_THROWS_WITH(run_finite(by_pattern("i.")), Contains("cannot list the partitions of \"in\""));
 }
 
 TEST_CASE("a short queue is refilled at once, and restarts repeat and skip nothing") {

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import random
+import signal
 import subprocess
 import tarfile
 import threading
@@ -19,7 +20,7 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 from kafka_checks import await_true
 from programs import TIMEOUT, error_of, output_of
-from test_kafka_read import command, results, send
+from test_kafka_read import Follower, command, results, send
 
 from tools import jars
 from tools.kafka.broker import HOST, SMALL_JVM, free_ports
@@ -207,6 +208,26 @@ def stand_in(answers):
             yield f"http://{HOST}:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def test_a_job_waits_for_a_registry_that_is_away_and_can_be_stopped_meanwhile(kafka):
+    topic = kafka.create_topic()
+    schema = record("shop.Order", **FIELDS)
+    found = [(200, {"schema": json.dumps(schema)})]
+    answers = {"/schemas/ids/1": found, "/schemas/ids/2": [(503, {})]}
+    sent = orders(3)
+    send(kafka, topic, [framed(1, schema, sent[0])])
+    with stand_in(answers) as url:
+        words = command(kafka, topic, "--task=read_avro", f"--registry={url}", "--registryPassword=right")
+        with Follower(*words) as job:
+            job.await_results(1)
+            send(kafka, topic, [framed(2, schema, sent[1]), framed(1, schema, sent[2])])
+            job.await_while_running(lambda: "(HTTP 503); waiting" in job.log())
+            job.end_with(signal.SIGTERM)
+        with Follower(*words) as job:
+            job.await_while_running(lambda: "(HTTP 503); waiting" in job.log())
+            answers["/schemas/ids/2"] = found
+            assert [each["id"] for each in job.await_results(3)] == [order["id"] for order in sent]
 
 
 def test_a_registry_in_trouble(kafka):

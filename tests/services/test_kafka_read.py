@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 from kafka_checks import Job, await_true, frozen
@@ -204,6 +205,64 @@ def test_deleted_records_are_not_skipped_in_silence(kafka):
         assert job.await_values(4) == ["0", "1", "5", "6"]
         assert loss in job.log()
     assert values(*command(kafka, topic)) == ["5", "6"]
+
+
+def test_only_unread_records_are_lost_to_retention(kafka):
+    topic = kafka.create_topic()
+
+    def delete_before(partition, offset):
+        (deleted,) = kafka.admin.delete_records([TopicPartition(topic, partition, offset)]).values()
+        deleted.result(TIMEOUT)
+
+    send(kafka, topic, "01")
+    with Follower(*command(kafka, topic)) as job:
+        job.await_results(2)
+        job.end_with(signal.SIGTERM)
+    send(kafka, topic, "2")
+    delete_before(0, 2)
+    with Follower(*command(kafka, topic)) as job:
+        assert job.await_values(3) == ["0", "1", "2"]
+        job.end_with(signal.SIGTERM)
+
+    kafka.admin.create_partitions([NewPartitions(topic, 2)])[topic].result(TIMEOUT)
+    await_true(lambda: len(kafka.admin.list_topics(topic).topics[topic].partitions) == 2)
+    send(kafka, topic, [(1, value, 0) for value in "abc"])
+    delete_before(1, 2)
+    loss = f"offsets 0 to 1 of {topic}[1] were deleted"
+    assert loss in error_of(*command(kafka, topic, "--follow", "--checkpointDir=job"))
+
+
+def delete_topic(kafka, topic):
+    kafka.admin.delete_topics([topic])[topic].result(TIMEOUT)
+    await_true(lambda: topic not in kafka.admin.list_topics().topics)
+
+
+@pytest.mark.parametrize("refill", ["a", "ab", "abc", "abcde"])
+def test_a_topic_that_was_made_anew_while_the_job_was_down(kafka, refill):
+    topic = kafka.create_topic()
+    send(kafka, topic, "012")
+    with Follower(*command(kafka, topic)) as job:
+        job.await_results(3)
+        job.end_with(signal.SIGTERM)
+    delete_topic(kafka, topic)
+    send(kafka, kafka.create_topic(topic), refill)
+    error = error_of(*command(kafka, topic, "--follow", "--checkpointDir=job"))
+    assert f"{topic}[0] is to be read from offset 3, but" in error
+    with Follower(*command(kafka, topic, "--skipLost")) as job:
+        assert job.await_values(3 + len(refill)) == [*"012", *refill]
+
+
+def test_a_topic_that_is_made_anew_under_a_running_job(kafka):
+    topic = kafka.create_topic()
+    send(kafka, topic, "01")
+    with Follower(*command(kafka, topic, "--skipLost")) as job:
+        job.await_results(2)
+        delete_topic(kafka, topic)
+        job.await_while_running(lambda: f"{topic}[0] is gone" in job.log())
+        with frozen(job):
+            send(kafka, kafka.create_topic(topic), "abcd")
+        assert job.await_values(6) == [*"01abcd"]
+        assert "made anew" in job.log()
 
 
 def test_new_partitions_and_topics_are_read_from_their_start(kafka):

@@ -14,7 +14,8 @@ struct Answer {
 
 /// One request to a registry: a POST if it has a body. It follows no redirection, and refuses an answer of over 8 MiB.
 /// The first call loads libcurl, which would cost every program's start some milliseconds if it were linked.
-Answer send_request(const SchemaRegistry& registry, const std::string& path, const std::optional<std::string>& body);
+Answer send_request(const SchemaRegistry& registry, const std::string& path,
+                    const std::optional<std::string>& body = std::nullopt);
 
 /// As one segment of a path.
 std::string escape(const std::string& text);

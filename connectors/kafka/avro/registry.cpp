@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <thread>
 
 namespace millrace::avro {
 namespace {
@@ -19,6 +18,12 @@ constexpr size_t kMostFaultsKept = 10'000;
 constexpr Duration kFaultLasts = std::chrono::seconds(1);
 /// Its error_code for that. A plain 404 may be a wrong address.
 constexpr int kNoSuchSchema = 40403;
+
+/// No answer, or one that says to try again.
+class Away : public KafkaError {
+ public:
+  using KafkaError::KafkaError;
+};
 
 /// A member of an answer, or `otherwise` if it has none of that type.
 template <class T>
@@ -45,23 +50,41 @@ Registry::Registry(SchemaRegistry settings) : settings_(std::move(settings)), sh
 
 void Registry::check() const {
   // A user may well be allowed the schemas and not this.
-  const Answer answer = send_request(settings_, "/schemas/types", std::nullopt);
+  const Answer answer = send_request(settings_, "/schemas/types");
   if (answer.status == 0 || answer.status == 401) fail("connect", answer);
+}
+
+bool Registry::prepare(uint32_t id) {
+  if (id == last_prepared_) return true;
+  const std::lock_guard lock(mutex_);
+  try {
+    const auto found = known_.find(id);
+    const bool is_due = found == known_.end() || (!found->second.schema && found->second.expiry < Clock::now());
+    if ((is_due ? learn(id) : found->second).schema) last_prepared_ = id;
+    return true;
+  } catch (const Away& error) {
+    if (!std::exchange(is_away_, true)) log::warn("{}; waiting", error.what());
+    return false;
+  }
 }
 
 std::shared_ptr<const Types> Registry::schema(uint32_t id) {
   const std::lock_guard lock(mutex_);
-  auto found = known_.find(id);
-  if (found == known_.end() || found->second.expiry < Clock::now()) {
-    if (known_.size() > kMostFaultsKept) std::erase_if(known_, [](const auto& entry) { return !entry.second.schema; });
-    found = known_.insert_or_assign(id, fetch(id)).first;
-  }
-  if (!found->second.schema) throw BadRecord(found->second.fault);
-  return found->second.schema;
+  const auto found = known_.find(id);
+  const Known& known = found == known_.end() ? learn(id) : found->second;
+  if (!known.schema) throw BadRecord(known.fault);
+  return known.schema;
+}
+
+const Registry::Known& Registry::learn(uint32_t id) {
+  Known known = fetch(id);
+  is_away_ = false;
+  if (known_.size() > kMostFaultsKept) std::erase_if(known_, [](const auto& entry) { return !entry.second.schema; });
+  return known_.insert_or_assign(id, std::move(known)).first->second;
 }
 
 Registry::Known Registry::fetch(uint32_t id) const {
-  const Answer answer = ask(fmt::format("/schemas/ids/{}", id));
+  const Answer answer = send_request(settings_, fmt::format("/schemas/ids/{}", id));
   if (answer.status == 404 && member_of(answer.body, "error_code", 0) == kNoSuchSchema)
     return {.fault = fmt::format("the registry has no schema {}", id), .expiry = Clock::now() + kFaultLasts};
   if (answer.status != 200) fail(fmt::format("fetch schema {}", id), answer);
@@ -90,7 +113,7 @@ void Registry::collect(const std::string& answer, std::vector<std::string>& path
       if (std::ranges::count(paths, path) > 0) continue;
       if (paths.size() == kMostReferences) throw BadRecord(fmt::format("it refers to over {} others", kMostReferences));
       paths.push_back(path);
-      const Answer other = ask(path + "?deleted=true");
+      const Answer other = send_request(settings_, path + "?deleted=true");
       if (other.status != 200) fail("fetch " + path, other);
       collect(other.body, paths, texts);
     }
@@ -101,7 +124,7 @@ void Registry::collect(const std::string& answer, std::vector<std::string>& path
 }
 
 Registered Registry::latest(const std::string& subject) {
-  const Answer answer = ask(versions_path(subject) + "/latest");
+  const Answer answer = send_request(settings_, versions_path(subject) + "/latest");
   const auto id = member_of<uint32_t>(answer.body, "id", 0);
   if (answer.status != 200 || id == 0)
     fail(fmt::format("fetch the latest schema of \"{}\"", printable(subject)), answer);
@@ -113,22 +136,10 @@ Registered Registry::latest(const std::string& subject) {
 }
 
 Registered Registry::add(const std::string& subject, const std::string& text) const {
-  const Answer answer = ask(versions_path(subject), Json{{"schema", text}}.dump());
+  const Answer answer = send_request(settings_, versions_path(subject), Json{{"schema", text}}.dump());
   const auto id = member_of<uint32_t>(answer.body, "id", 0);
   if (answer.status != 200 || id == 0) fail(fmt::format("register a schema for \"{}\"", printable(subject)), answer);
   return {id, std::make_shared<Types>(std::span(&text, 1))};
-}
-
-Answer Registry::ask(const std::string& path, const std::optional<std::string>& body) const {
-  const auto deadline = Clock::now() + settings_.patience;
-  for (bool is_first = true;; is_first = false) {
-    Answer answer = send_request(settings_, path, body);
-    const bool may_pass = answer.status == 0 || answer.status == 429 || answer.status >= 500;
-    if (!may_pass || Clock::now() >= deadline) return answer;
-    if (is_first)
-      log::warn("the schema registry at {} is away; waiting up to {}", shown_url_, duration_text(settings_.patience));
-    std::this_thread::sleep_for(std::chrono::milliseconds(250));
-  }
 }
 
 void Registry::fail(const std::string& action, const Answer& answer) const {
@@ -137,7 +148,10 @@ void Registry::fail(const std::string& action, const Answer& answer) const {
                                                    : member_of<std::string>(answer.body, "message", "no reason given");
   const std::string cause =
       answer.status == 0 ? answer.body : fmt::format("{} (HTTP {})", message.substr(0, kLongestMessage), answer.status);
-  throw KafkaError(fmt::format("the schema registry at {}: cannot {}: {}", shown_url_, action, printable(cause)));
+  const std::string news =
+      fmt::format("the schema registry at {}: cannot {}: {}", shown_url_, action, printable(cause));
+  if (answer.status == 0 || answer.status == 408 || answer.status == 429 || answer.status >= 500) throw Away(news);
+  throw KafkaError(news);
 }
 
 }  // namespace millrace::avro

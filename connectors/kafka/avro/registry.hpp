@@ -3,6 +3,7 @@
 #include <millrace/connectors/kafka/avro/http.hpp>
 #include <millrace/connectors/kafka/avro/types.hpp>
 
+#include <atomic>
 #include <mutex>
 
 namespace millrace::avro {
@@ -12,8 +13,8 @@ struct Registered {
   std::shared_ptr<const Types> schema;
 };
 
-/// A schema registry's client. Any thread may call it. Its calls wait for the registry, and throw KafkaError if that
-/// stays away or refuses.
+/// A schema registry's client. Any thread may call it. Its calls wait for the registry's answer, and throw KafkaError
+/// if it is away or refuses.
 class Registry {
  public:
   /// Throws GraphError for settings that cannot work. It does not ask the registry.
@@ -21,6 +22,8 @@ class Registry {
 
   /// For the start of a job: a wrong address or refused credentials are found out at once.
   void check() const;
+  /// Fetches what schema() will need. False, and no error, while the registry is away.
+  bool prepare(uint32_t id);
   /// It is fetched once. Throws BadRecord if there is no such schema, or it is not Avro.
   std::shared_ptr<const Types> schema(uint32_t id);
   Registered latest(const std::string& subject);
@@ -35,8 +38,9 @@ class Registry {
     std::chrono::steady_clock::time_point expiry;
   };
 
+  /// With the mutex held.
+  const Known& learn(uint32_t id);
   Known fetch(uint32_t id) const;
-  Answer ask(const std::string& path, const std::optional<std::string>& body = std::nullopt) const;
   /// Appends the text of the schema in an answer, after those that it refers to.
   void collect(const std::string& answer, std::vector<std::string>& paths, std::vector<std::string>& texts) const;
   [[noreturn]] void fail(const std::string& action, const Answer& answer) const;
@@ -46,6 +50,9 @@ class Registry {
   std::string shown_url_;
   std::mutex mutex_;
   std::map<uint32_t, Known> known_;
+  bool is_away_ = false;
+  /// An id whose schema is known. Most messages have that of the one before.
+  std::atomic<int64_t> last_prepared_ = -1;
 };
 
 }  // namespace millrace::avro
