@@ -152,8 +152,8 @@ class Generator {
     constexpr double kLogOfMillion = 13.815510557964274;
     const double rest = static_cast<double>(static_cast<int64_t>(random << 16 >> 16)) * (kLogOfMillion / 0x1p64);
     const double price = coarse_prices_[random >> 56] * fine_prices_[(random >> 48) & 0xFF];
-    return static_cast<int64_t>((price * (1 + rest + (rest * rest / 2))) +
-                                0.5);  // NOLINT(bugprone-incorrect-roundings)
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is positive, and lround() is a call.
+    return static_cast<int64_t>((price * (1 + rest + (rest * rest / 2))) + 0.5);
   }
   const Channel& channel_of(Event event) const {
     const uint64_t random = bits(event, kChannel);

@@ -159,6 +159,7 @@ void Driver::visit(PlanNode& node, Step::Purpose purpose) {
       Step step(job_, node, purpose);
       node.stage->run(step);
       node.agenda = node.stage->agenda();
+      if (purpose == Step::Purpose::work) node.busy_turns = node.agenda.busy ? node.busy_turns + 1 : 0;
       watermark = std::min(watermark, node.stage->hold());
     });
   } else if (node.event_time && watermark < Timestamp::max()) {

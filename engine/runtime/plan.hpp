@@ -49,6 +49,8 @@ struct PlanNode {
   Timestamp output_watermark = Timestamp::min();
   std::optional<SteadyTime> bundle_deadline;
   Agenda agenda;
+  /// The turns in a row, up to the last, that left it with more to do.
+  size_t busy_turns = 0;
   bool paused = false;
   bool was_paused = false;
 

@@ -9,6 +9,9 @@ namespace {
 /// fewer.
 constexpr std::chrono::milliseconds kEndlessTurn(4);
 constexpr std::chrono::milliseconds kFiniteTurn(50);
+/// Nor has a stage that is far behind, so its turns double, this many times, for as long as it stays busy.
+constexpr size_t kMostDoublings = 3;
+constexpr size_t kBusyTurnsPerDoubling = 4;
 }  // namespace
 
 const PipelineOptions& StageContext::options() const { return job_->options; }
@@ -50,7 +53,8 @@ Step::Step(JobServices& job, PlanNode& node, Purpose purpose)
       watermark_(node.input_watermark),
       now_(job.now()),
       deadline_(std::chrono::steady_clock::now()) {
-  if (purpose == Purpose::work) deadline_ += job.bounded ? kFiniteTurn : kEndlessTurn;
+  const int stretch = 1 << std::min(node.busy_turns / kBusyTurnsPerDoubling, kMostDoublings);
+  if (purpose == Purpose::work) deadline_ += job.bounded ? kFiniteTurn : stretch * kEndlessTurn;
   job.backlog.store(0, std::memory_order_relaxed);
 }
 

@@ -60,6 +60,7 @@ void KeyIndex::insert(KeySpan keys, Selection rows, uint32_t* ids) {
       gathered[i] = keys.keys[rows.list[first + i]];
       hashes[i] = keys.hashes[rows.list[first + i]];
     }
+    for (const Key& key : std::span(gathered).first(count)) __builtin_prefetch(key.bytes().data());
     insert_contiguous(gathered.data(), hashes.data(), count, ids + first);
   }
 }

@@ -135,7 +135,7 @@ struct BagEnd : Bag {
   }
   Cell result(const State& bag, StringArena& arena) const {
     const auto is_present = [](const auto& entry) { return entry.second > 0; };
-    const auto first_of = [&](auto begin, auto end) {
+    const auto first_of = [&](const auto& begin, const auto& end) {
       const auto found = std::find_if(begin, end, is_present);
       return found == end ? Cell::null() : copy(*type, found->first.cell(), arena);
     };

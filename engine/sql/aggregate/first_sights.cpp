@@ -4,14 +4,14 @@
 
 #include <numeric>
 
-// Between its two parts, a record is the keys, a bucket, the value, and the flags as bits. The keys and the bucket name a
-// set, so that the values of one hot key are spread over the key groups.
+// Between its two parts, a record is the keys, a bucket, the value, and the flags as bits. The keys and the bucket name
+// a set, so that the values of one hot key are spread over the key groups.
 
 namespace millrace::sql {
 
 namespace {
 
-constexpr int kBucketBits = 4;
+constexpr int kBucketBits = 3;
 
 uint64_t scramble(uint64_t value) { return Key::stir(value, Key::kFactors[2]) * Key::kFactors[1]; }
 
@@ -44,6 +44,7 @@ class Spotter final : public Operator {
     Cell* cell = static_cast<Cell*>(out.untyped_room_for(batch.size));
     kept_.clear();
     std::vector<Cell> earlier;
+    earlier.reserve(keys);
     for (const Constant& key : run_keys_) earlier.push_back(key.cell());
     const Cell* previous = earlier.data();
     for (size_t row = 0; row < batch.size; previous = records[row++]) {
@@ -178,8 +179,8 @@ class SightGroup final : public KeyGroup {
   Timestamp hold() const override { return Timestamp::max(); }
   bool empty() const override { return index_.empty(); }
 
-  // Each save has its number as its scope, and as the header. An entry holds a set's new members: each a varint of its value,
-  // and a byte of flags. A set without members is not saved, since its row may as well be given again.
+  // Each save has its number as its scope, and as the header. An entry holds a set's new members: each a varint of its
+  // value, and a byte of flags. A set without members is not saved, since its row may as well be given again.
   void save(EntryWriter& out) override {
     Encoder scope;
     scope.varint(++saves_);

@@ -1,5 +1,6 @@
 #include <millrace/engine/sql/data/codec.hpp>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <numeric>
@@ -118,7 +119,16 @@ RecordCodec::RecordCodec(const Columns& columns) : RecordCodec(columns, all_posi
 
 template <bool kIsKey>
 [[gnu::always_inline]] inline void RecordCodec::write(const Cell* record, Encoder& out) const {
-  for (const Part& part : parts_) write_cell<kIsKey>(part.storage, part.type, record[part.position], out);
+  for (const Part& part : parts_) {
+    const Cell& cell = record[part.position];
+    if (part.storage == Storage::text && static_cast<uint64_t>(cell.high) <= kShortText) {
+      char* const at = out.extend(1 + cell.text().size());
+      *at = static_cast<char>(cell.high + 1);
+      copy_padded(cell.text(), at + 1);
+    } else {
+      write_cell<kIsKey>(part.storage, part.type, cell, out);
+    }
+  }
 }
 
 void RecordCodec::encode(const Cell* record, Encoder& out) const { write<false>(record, out); }
@@ -173,8 +183,11 @@ void KeySpec::add_keys(const Cell* records, size_t count, KeyColumn& keys) const
       codec_.write<true>(records + ((done + i) * width_), bytes);
       ends[i + 1] = bytes.size();
     }
-    const char* const all = bytes.view().data();
-    keys.add(chunk, [&](size_t i) { return keys.keep({all + ends[i], ends[i + 1] - ends[i]}); });
+    const bool has_long = std::adjacent_find(ends.begin(), ends.begin() + chunk + 1, [](size_t begin, size_t end) {
+                            return end - begin > Key::kInline;
+                          }) != ends.begin() + chunk + 1;
+    const char* const all = has_long ? keys.keep(bytes.view()).bytes().data() : bytes.view().data();
+    keys.add(chunk, [&](size_t i) { return Key::of({all + ends[i], ends[i + 1] - ends[i]}); });
   }
 }
 

@@ -21,6 +21,13 @@ void encode(const Type& type, const Cell& cell, Encoder& out);
 /// Items always go into `arena`.
 Cell decode(const Type& type, Decoder& in, StringArena& arena, Text text);
 
+inline constexpr size_t kShortText = 32;
+
+/// Both the text and the room for it are padded, so a short one is copied with what follows it, and without a call.
+inline void copy_padded(std::string_view text, char* to) {
+  text.size() <= kShortText ? std::memcpy(to, text.data(), kShortText) : std::memcpy(to, text.data(), text.size());
+}
+
 /// Some cells of a record, as bytes. Any thread may use it.
 class RecordCodec {
  public:

@@ -36,7 +36,13 @@ class RecordColumn final : public millrace::Column {
       const bool is_text = type.storage() == Storage::text;
       for (size_t i = 0; i < rows.size; ++i) {
         Cell& cell = to[(i * width) + at];
-        cell = is_text && !cell.is_null() ? Cell::of_text(arena->store(cell.text())) : copy(type, cell, *arena);
+        if (!is_text || cell.is_null()) {
+          cell = copy(type, cell, *arena);
+          continue;
+        }
+        char* const text = arena->allocate(cell.text().size());
+        copy_padded(cell.text(), text);
+        cell = Cell::of_text({text, cell.text().size()});
       }
     }
   }

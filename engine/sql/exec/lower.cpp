@@ -61,8 +61,8 @@ class Lowering {
       const Filter* const below = rel.inputs[0]->as<Filter>();
       const Flow input = lower(below != nullptr ? *rel.inputs[0]->inputs[0] : *rel.inputs[0]);
       const ExprPtr condition = below != nullptr ? below->condition : nullptr;
-      return {work_.once(rel, condition, input, [&] { return calculate(input, condition, *project).records; }), rel.columns,
-              derive_traits(rel, {&input.traits, 1})};
+      return {work_.once(rel, condition, input, [&] { return calculate(input, condition, *project).records; }),
+              rel.columns, derive_traits(rel, {&input.traits, 1})};
     }
     if (const Scan* scan = rel.as<Scan>()) return read(*scan, derive_traits(rel, {}));
     if (const Values* values = rel.as<Values>()) {
@@ -70,6 +70,7 @@ class Lowering {
     }
     std::vector<Flow> inputs;
     std::vector<Traits> traits;
+    traits.reserve(rel.inputs.size());
     for (const RelPtr& input : rel.inputs) traits.push_back(inputs.emplace_back(lower(*input)).traits);
     const Traits own = derive_traits(rel, traits);
     return {work_.once(rel, nullptr, inputs[0], [&] { return apply(rel, inputs, own).records; }), rel.columns, own};
