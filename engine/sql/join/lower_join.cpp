@@ -48,6 +48,7 @@ SideSpec prepare(const JoinPlan& plan, Side side, Flow& input) {
     if (!plan.nulls_match[i]) required.push_back(keys.back());
   }
   if (guard && is_preserved) required.push_back(position_for(boolean_constant(true)));
+  deadlines.reserve(own.bounds.size());
   for (const TimeBound& bound : own.bounds) {
     deadlines.push_back({required.emplace_back(position_for(bound.limit)), bound.slack});
   }
