@@ -29,17 +29,10 @@ AnyMessageFormat as_lines(const std::shared_ptr<const Layout>& layout) {
   });
 }
 
-int largest_scale(const Layout& layout) {
-  int scale = layout.scale;
-  for (const Layout::Member& member : layout.members) scale = std::max(scale, largest_scale(member.layout));
-  return scale;
-}
-
 /// No `format` is Avro.
-AnyMessageFormat format_of(const Settings& settings, std::optional<Format> format, Layout fields, AvroOptions avro) {
+AnyMessageFormat format_of(const Settings& settings, std::optional<Format> format, Layout fields, const AvroOptions& avro) {
   const auto layout = std::make_shared<const Layout>(std::move(fields));
   if (!format) {
-    avro.decimal_scale = largest_scale(*layout);
     return detail::avro_messages({.layout = layout}, settings.registry.value(), avro);
   }
   if (format == Format::json) return detail::json_messages({.layout = layout}, {});

@@ -91,7 +91,7 @@ void store_ticks(int64_t count, const Type& type, const Layout& layout, void* co
 
 void store_real(double value, const Layout& layout, void* content) {
   if (layout.type.kind == Kind::float64) return Layout::store(value, content);
-  Layout::store(static_cast<float>(value), content);
+  layout.store_float(static_cast<float>(value), content);
 }
 
 void store_text(std::string_view text, const Layout& layout, void* content) {
@@ -153,7 +153,7 @@ class Reader::Input {
       case Action::integer_as_real:
         return store_real(static_cast<double>(read_long(in_)), layout, layout.open(slot));
       case Action::integer_as_decimal:
-        return Layout::store(Decimal{read_long(in_)}, layout.open(slot));
+        return layout.store_decimal(Decimal{read_long(in_)}, layout.open(slot));
       case Action::ticks:
         return store_ticks(read_long(in_), step.type, layout, layout.open(slot));
       case Action::single:
@@ -167,7 +167,7 @@ class Reader::Input {
       case Action::parse:
         return read_scalar(layout, read_bytes(step.type), {}, layout.open(slot));
       case Action::decimal:
-        return Layout::store(decimal_of(read_bytes(step.type), step.type.scale), layout.open(slot));
+        return layout.store_decimal(decimal_of(read_bytes(step.type), step.type.scale), layout.open(slot));
       case Action::array:
       case Action::map:
         return read_items(step, layout.open(slot));

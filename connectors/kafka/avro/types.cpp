@@ -169,8 +169,8 @@ class Deriver {
       case Kind::decimal:
         return {{"type", "bytes"},
                 {"logicalType", "decimal"},
-                {"precision", Decimal::kMaxDigits},
-                {"scale", decimal_scale_}};
+                {"precision", layout.in_cell ? layout.digits : Decimal::kMaxDigits},
+                {"scale", layout.in_cell ? layout.scale : decimal_scale_}};
       case Kind::date:
         return logical("int", "date");
       case Kind::time:

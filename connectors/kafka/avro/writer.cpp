@@ -178,10 +178,10 @@ void Writer::write(const Step& step, const void* slot, Encoder& out) {
     case Form::int64:
       return write_long(count_of(type, layout, content), out);
     case Form::float32:
-      return Layout::store(Layout::load<float>(content), out.extend(sizeof(float)));
+      return Layout::store(layout.load_float(content), out.extend(sizeof(float)));
     case Form::float64:
       return Layout::store(
-          layout.type.kind == Kind::float32 ? Layout::load<float>(content) : Layout::load<double>(content),
+          layout.type.kind == Kind::float32 ? layout.load_float(content) : Layout::load<double>(content),
           out.extend(sizeof(double)));
     case Form::array:
     case Form::map:
@@ -189,7 +189,7 @@ void Writer::write(const Step& step, const void* slot, Encoder& out) {
     case Form::record:
       return write_record(step, content, out);
     default:
-      if (type.logical == layout.type.kind) return write_decimal(type, Layout::load<Decimal>(content), out);
+      if (type.logical == layout.type.kind) return write_decimal(type, layout.load_decimal(content), out);
       return write_bytes(type, bytes_of(layout, content, type.form == Form::string), out);
   }
 }
