@@ -21,6 +21,7 @@ from confluent_kafka import Consumer, TopicPartition
 from kafka_checks import await_true
 from programs import TIMEOUT, error_of, output_of
 from test_kafka_read import Follower, command, results, send
+from test_sql_kafka import SQL, rows, table
 
 from tools import jars
 from tools.kafka.broker import HOST, SMALL_JVM, free_ports
@@ -258,3 +259,21 @@ def test_a_registry_in_trouble(kafka):
     error = error_of(*command(kafka, topic, "--task=read_avro", "--registry=" + url.replace("//", "//me:hunter2@")))
     assert f"the schema registry at {url}: cannot connect" in error
     assert "hunter2" not in error
+
+
+def test_sql_infers_columns_from_the_schema_and_writes_keys(kafka, registry):
+    source, target = kafka.create_topic(), kafka.create_topic()
+    schema, values = record("shop.Order", **FIELDS), orders(20)
+    schema_id = register(registry, f"{source}-value", schema)
+    send(kafka, source, [framed(schema_id, schema, order) for order in values])
+    assert '"registry"' in error_of(*SQL, f"SELECT * FROM 'kafka://{kafka.address}/{source}'")
+
+    script = table(kafka, source, registry=registry)
+    columns = "ID BIGINT, price DECIMAL(38, 2), weight FLOAT, paid BOOLEAN, PRIMARY KEY (ID)"
+    script += table(kafka, target, columns, "u", registry=registry)
+    script += "INSERT INTO u SELECT id, price, items[1].weight, paid FROM t WHERE CARDINALITY(items) > 0;"
+    script += "SELECT id, CAST(price AS VARCHAR), weight, paid FROM u"
+    expected = [(o["id"], str(o["price"]), o["items"][0]["weight"], o["paid"]) for o in values if o["items"]]
+    assert rows(script) == expected
+    key_schema = json.loads(ask(f"{registry}/subjects/{target}-key/versions/latest")["schema"])
+    assert [field["name"] for field in key_schema["fields"]] == ["ID"]
