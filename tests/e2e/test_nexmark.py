@@ -1,26 +1,19 @@
 """The Nexmark queries over endless events, against DuckDB over the same events."""
 
-import csv
-import io
 import os
 import re
 from collections import Counter
-from datetime import datetime
-from decimal import Decimal
 
 import duckdb
 import pytest
-from programs import BIN, ROOT, output_of
+from programs import BIN, output_of
 
-QUERIES = ROOT / "examples" / "nexmark" / "queries"
+from bench.nexmark.queries import DETERMINED, normal, only, schema, summed, text_of, write_side_input
+
 LONG = os.environ.get("MILLRACE_LONG") == "1"
 # Over a minute of event time either way, so that windows close on the way.
 EVENTS, RATE = (1_000_000, 10_000) if LONG else (40_000, 500)
-SCHEMA = re.sub(
-    r'"events": \d+, "events_per_second": \d+',
-    f'"events": {EVENTS}, "events_per_second": {RATE}',
-    (QUERIES / "schema.sql").read_text(),
-)
+SCHEMA = schema(EVENTS, RATE)
 
 TIMES = {"person": ["dateTime"], "auction": ["dateTime", "expires"], "bid": ["dateTime"]}
 DIALECT = """
@@ -49,8 +42,7 @@ FROM (
   FROM (SELECT *, lag(dateTime) OVER (PARTITION BY bidder ORDER BY dateTime) AS before FROM bid))
 GROUP BY bidder, n
 """
-# Where rows tie, only these columns are determined; the others must be those of some bid.
-DETERMINED = {9: [*range(11), 12, 13], 18: [0, 1, 5], 19: [0, 2, 7]}
+# Where rows tie, the columns that are not determined must be those of some bid.
 OF_A_BID = {
     9: ("auction, bidder, price, dateTime, extra", range(10, 15)),
     18: ("*", range(7)),
@@ -58,39 +50,10 @@ OF_A_BID = {
 }
 
 
-def text_of(query):
-    return (QUERIES / f"q{query}.sql").read_text()
-
-
-def normal(value):
-    """The same for a CSV field and for DuckDB's value."""
-    if isinstance(value, datetime):
-        return value
-    text = "" if value is None else str(value)
-    if re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+Z", text):
-        return datetime.fromisoformat(text[:-1])
-    return round(Decimal(text), 4) if re.fullmatch(r"[\d.]+(e\+?\d+)?", text) else text
-
-
-def summed(changelog):
-    header, *lines = csv.reader(io.StringIO(changelog))
-    rows = Counter()
-    for line in lines:
-        change = line.pop(0) if header[0] == "op" else "+I"
-        row = tuple(map(normal, line))
-        rows[row] += 1 if change[0] == "+" else -1
-        assert rows[row] >= 0, f"{row} is taken back before it is given"
-    return +rows
-
-
-def only(rows, columns):
-    return Counter(tuple(row[at] for at in columns) for row in rows.elements())
-
-
 class Events:
     def __init__(self, folder):
         self.folder = folder
-        (folder / "side_input.csv").write_text("".join(f"{i},{i}\n" for i in range(10_000)))
+        write_side_input(folder)
         self.database = duckdb.connect()
         self.database.execute(DIALECT)
         self.database.execute("CREATE TABLE side_input AS SELECT i AS key, i::VARCHAR AS value FROM range(10000) t(i)")
