@@ -65,10 +65,8 @@ def check_rows(name: str, flink: Flink, back_end: str, events: int, folder: Path
 
 
 def faster_back_end(flink: Flink, events: int) -> str:
-    seconds = {
-        back_end: min(flink.run(TEXTS[PROBE], events, rate_of(events), back_end)[0].wall for _ in range(2))
-        for back_end in BACK_ENDS
-    }
+    # The first round only warms the JVM up.
+    seconds = {end: flink.run(TEXTS[PROBE], events, rate_of(events), end)[0].wall for end in 2 * BACK_ENDS}
     print(f"{PROBE} over {events:,} events, in seconds: {seconds}", file=sys.stderr)
     return min(seconds, key=seconds.__getitem__)
 
