@@ -20,11 +20,12 @@ SEED = int(os.environ.get("MILLRACE_SEED", "6"))
 PARTITIONS = 3
 WINDOW = 1000
 START = 1_700_000_000_000
+LAST_PAGE = "/closes-all-windows"
 
 
 @contextmanager
-def viewers(kafka, topic, expected):
-    """Sends views in order of time, a window's worth every few milliseconds, and counts them in `expected`."""
+def viewers(kafka, topic, groups):
+    """Sends views in order of time, a window's worth every few milliseconds. `groups` gets each page and window."""
     from confluent_kafka import Producer
 
     settings = {
@@ -52,11 +53,11 @@ def viewers(kafka, topic, expected):
             for offset in range(0, WINDOW, 100):
                 page = f"/{chance.randrange(5)}"
                 send(page, chance.randrange(PARTITIONS), start + offset)
-                expected[page, start] += 1
+                groups.add((page, start))
             start += WINDOW
             producer.poll(0)
         for partition in range(PARTITIONS):
-            send("/closes-all-windows", partition, start + 10 * WINDOW)
+            send(LAST_PAGE, partition, start + 10 * WINDOW)
 
     thread = threading.Thread(target=keep_sending)
     thread.start()
@@ -67,6 +68,12 @@ def viewers(kafka, topic, expected):
         thread.join()
     assert producer.flush(TIMEOUT) == 0
     assert not failures
+
+
+def counts_in(kafka, topic):
+    """Of what the topic holds, which may be more than was sent: a broker that was killed can take a batch twice."""
+    views = ((json.loads(each["payload"])["page"], each["ts"] // WINDOW * WINDOW) for each in committed(kafka, topic))
+    return Counter(view for view in views if view[0] != LAST_PAGE)
 
 
 def results(kafka, topic):
@@ -85,13 +92,13 @@ def test_each_result_is_seen_exactly_once(kafka):
     command += [f"--outputTopic={counts}", "--window=1s", "--maxDelay=0s", "--checkpointInterval=20ms"]
     chance = random.Random(SEED)
     restarts = chance.sample(range(1, KILLS), RESTARTS)
-    expected = Counter()
+    groups = set()
 
     def saved():
         path = Path("job/checkpoint")
         return path.exists() and path.stat().st_mtime_ns
 
-    with viewers(kafka, views, expected):
+    with viewers(kafka, views, groups):
         for kill in range(KILLS):
             before = saved()
             with Job(*command) as job:
@@ -101,11 +108,13 @@ def test_each_result_is_seen_exactly_once(kafka):
                 time.sleep(chance.uniform(0, 0.3))
                 if kill in restarts:
                     kafka.restart([signal.SIGKILL, signal.SIGTERM][restarts.index(kill) % 2])
-                    backlog = len(expected)
+                    backlog = len(groups)
                     job.await_while_running(lambda: len(committed(kafka, counts)) > backlog, 0.3)  # noqa: B023
                 assert job.poll() is None
     assert results(kafka, counts), "the runs that were killed must have done some of the work"
     assert not list(Path("job").glob("rejects/*"))
+    expected = counts_in(kafka, views)
+    assert set(expected) == groups
 
     with Job(*command) as job:
         job.await_while_running(lambda: len(committed(kafka, counts)) >= len(expected), 0.1)
