@@ -40,17 +40,6 @@ Selection filter(Selection rows, uint32_t* list, Test passes) {
   return chosen_from(rows, list, count);
 }
 
-/// `some` were chosen from `rows`.
-Selection without(Selection rows, Selection some, uint32_t* list) {
-  if (some.size == rows.size) return {list, 0};
-  size_t next = 0;
-  return filter(rows, list, [&](size_t row) {
-    const bool is_among = next < some.size && some.list[next] == row;
-    next += is_among ? 1 : 0;
-    return !is_among;
-  });
-}
-
 void copy_rows(Vector from, Selection rows, Cell* to) {
   for (size_t i = 0; i < rows.size; ++i) to[rows[i]] = from[rows[i]];
 }
@@ -211,6 +200,15 @@ class Evaluator::Program {
     return filter(rows, list, [values](size_t row) { return values[row].is_true(); });
   }
 
+  /// `some` were chosen from `rows`.
+  Selection without(Selection rows, Selection some, uint32_t* list) {
+    if (some.size == rows.size) return {list, 0};
+    is_among_.assign(count_, 0);
+    uint8_t* const is_among = is_among_.data();
+    for (size_t i = 0; i < some.size; ++i) is_among[some.list[i]] = 1;
+    return filter(rows, list, [is_among](size_t row) { return is_among[row] == 0; });
+  }
+
   void compute_missing(Node& node, Selection rows) {
     if (node.batch != batch_) {
       node.batch = batch_;
@@ -256,9 +254,12 @@ class Evaluator::Program {
       const Vector values = evaluate(*term, rows);
       rows = filter(rows, node.pending.room_for(rows), [=](size_t row) {
         const Cell value = values[row];
-        const bool decides = !value.is_null() && value.is_true() == decisive;
-        results[row] = decides || value.is_null() ? value : results[row];
-        return !decides;
+        // In words, since no branch on these could be predicted.
+        const auto decides = static_cast<uint64_t>(value.high == 0) & (value.low ^ neutral.low);
+        const uint64_t keeps = (decides | static_cast<uint64_t>(value.is_null())) - 1;
+        results[row] = {(results[row].low & keeps) | (value.low & ~keeps),
+                        (results[row].high & static_cast<int64_t>(keeps)) | value.high};
+        return decides == 0;
       });
     }
   }
@@ -292,6 +293,7 @@ class Evaluator::Program {
   const Cell* records_ = nullptr;
   size_t count_ = 0;
   uint64_t batch_ = 0;
+  std::vector<uint8_t> is_among_;
   StringArena arena_;
 };
 
