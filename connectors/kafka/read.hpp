@@ -85,11 +85,11 @@ class ReadMessages {
   /// At each partition's first record with that timestamp or a later one.
   ReadMessages from_timestamp(Timestamp time) const { return from({.kind = Kind::timestamp, .timestamp = time}); }
   /// Other partitions start at their earliest record.
-  ReadMessages from_offsets(KafkaOffsets offsets) const {
-    return from({.kind = Kind::offsets, .offsets = std::move(offsets)});
+  ReadMessages from_offsets(const KafkaOffsets& offsets) const {
+    return from({.kind = Kind::offsets, .offsets = offsets});
   }
   /// At what a consumer group has committed, or in other partitions at the earliest record. The group is left as it is.
-  ReadMessages from_group(std::string group) const { return from({.kind = Kind::group, .group = std::move(group)}); }
+  ReadMessages from_group(const std::string& group) const { return from({.kind = Kind::group, .group = group}); }
 
   // An end makes the collection finite. It is settled when the job first starts.
 
@@ -97,8 +97,8 @@ class ReadMessages {
   /// Before each partition's first record with that timestamp or a later one.
   ReadMessages until_timestamp(Timestamp time) const { return until({.kind = Kind::timestamp, .timestamp = time}); }
   /// Before these offsets. Other partitions end after their latest record.
-  ReadMessages until_offsets(KafkaOffsets offsets) const {
-    return until({.kind = Kind::offsets, .offsets = std::move(offsets)});
+  ReadMessages until_offsets(const KafkaOffsets& offsets) const {
+    return until({.kind = Kind::offsets, .offsets = offsets});
   }
 
   /// How far a record's own timestamp may be behind the latest before it in its partition. An endless read needs this

@@ -31,7 +31,8 @@ QUERIES = {
         ON a.v = b.v AND b.ts BETWEEN a.ts + INTERVAL '1' SECOND AND a.ts + INTERVAL '6' SECOND""",
     "lookup join": "SELECT id, name FROM events JOIN (VALUES (1, 'one'), (2, 'two')) AS names(n, name) ON k = n",
     "window top-n": f"""SELECT id, place FROM (SELECT *, ROW_NUMBER() OVER (
-        PARTITION BY window_start, window_end ORDER BY v DESC, id) AS place FROM {windows("TUMBLE")}) WHERE place <= 3""",
+        PARTITION BY window_start, window_end ORDER BY v DESC, id) AS place
+        FROM {windows("TUMBLE")}) WHERE place <= 3""",
     "over": f"""SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY ts RANGE {TEN} PRECEDING) AS s,
         LAG(v) OVER (PARTITION BY k ORDER BY ts) AS earlier FROM events""",
     "sort": "SELECT id, ts FROM events ORDER BY ts",

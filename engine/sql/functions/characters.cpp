@@ -11,7 +11,7 @@ namespace {
 
 /// False if the text is not ASCII. It may write up to 7 bytes past the text, which an arena's padding allows.
 bool change_ascii_case(std::string_view text, LetterCase wanted, char* to) {
-  const uint64_t first = wanted == LetterCase::lower ? 'A' : 'a';
+  const uint64_t first = wanted == LetterCase::lower ? uint8_t{'A'} : uint8_t{'a'};
   uint64_t seen = 0;
   for (size_t at = 0; at < text.size(); at += sizeof seen) {
     uint64_t bytes = load_word(text, at);
