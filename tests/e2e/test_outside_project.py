@@ -25,7 +25,9 @@ def test_installed_package(tmp_path):
     output_of("cmake", "--install", BUILD, "--prefix", "staged")
     prefix = Path("staged").rename(tmp_path / "moved")
     assert [file for file in prefix.rglob("*.cmake") if f"{ROOT}/" in file.read_text()] == []
-    check_project_builds_and_counts(f"-DCMAKE_PREFIX_PATH={prefix}")
+    check_project_builds_and_counts(f"-DCMAKE_PREFIX_PATH={prefix}", f"-DEXAMPLES={ROOT}/examples")
+    assert output_of("out/sql_filter", "--inputFile=-", input="2\n-3\n") == "-3\n"
+    assert "--inputTopic" in output_of("out/kafka_windowed_count", "--help")
 
 
 def test_fetch_content(tmp_path):

@@ -12,3 +12,10 @@ endif()
 
 add_executable(wordcount main.cpp)
 target_link_libraries(wordcount PRIVATE millrace::millrace)
+
+if(EXAMPLES)
+  add_executable(sql_filter ${EXAMPLES}/sql_filter/main.cpp)
+  target_link_libraries(sql_filter PRIVATE millrace::millrace millrace::sql)
+  add_executable(kafka_windowed_count ${EXAMPLES}/kafka_windowed_count/main.cpp)
+  target_link_libraries(kafka_windowed_count PRIVATE millrace::kafka)
+endif()
