@@ -32,7 +32,9 @@ struct Flags {
     help(file, "Reads the statements from this file. Also -f FILE.").placeholder("FILE");
     help(follow, "Files and topics are endless.");
     help(format, "By default a table on a terminal, and otherwise CSV.");
-    help(max_delay, "How far out of order the rows of a table without a WATERMARK may be.");
+    help(max_delay,
+         "How far out of order the time that a TUMBLE, HOP or SESSION goes by may be, if its table has no WATERMARK. "
+         "Other uses of time need a WATERMARK.");
     help(state_ttl, "Forgets state that would grow without bound once its key has had no input for this long.");
     help(param, "The value of :NAME, as text. May be given several times.").placeholder("NAME=VALUE");
   }

@@ -42,11 +42,15 @@ int run_sql(std::span<const char* const> words) {
 int run_command(std::span<const char* const> words) {
   const std::string_view command = words.empty() ? "" : words[0];
   if (command == "sql") return run_sql(words.subspan(1));
+  if (command == "--version") {
+    std::puts("millrace " MILLRACE_VERSION);
+    return EXIT_SUCCESS;
+  }
   if (command != "--help" && command != "-h" && command != "help")
     throw OptionError("the first argument must be a command, as in: millrace sql 'SELECT 1'");
   std::fputs(
       "Usage: millrace COMMAND [OPTION]...\n\nCommands:\n  sql  Runs SQL over files, logs and topics. See millrace sql "
-      "--help.\n",
+      "--help.\n\nmillrace --version prints the version.\n",
       stdout);
   return EXIT_SUCCESS;
 }

@@ -68,7 +68,7 @@ def flink(targets: Targets) -> None:
 def beside_duckdb(row: str, runs: int, targets: Targets) -> None:
     query = QUERIES[row]
     files = [data(name) for name in query.inputs]
-    inserting = Contender("Millrace", sql(f"INSERT INTO '{query.output}' {query.text}", files))
+    inserting = Contender("Millrace", sql(f"INSERT OVERWRITE '{query.output}' {query.text}", files))
     ours = inserting if query.is_insert else printing(sql(query.text, files))
     costs = harness.compare([ours, peer("DuckDB", row, files)], runs, in_order=query.is_ordered)
     harness.print_costs(title_of(query.title, files[0]), costs)

@@ -98,8 +98,8 @@ kafka::Shape reading(const Settings& settings, const Envelope& envelope, const t
   kafka::Shape shape{.type = sql::record_type(columns)};
   shape.value = envelope.fields.empty() ? stateless_format(nullptr, "bytes", [](std::string_view, void*) {}, {})
                                         : value_format(settings, fields, required_fields, wanted_fields);
-  shape.value.description +=
-      fmt::format(" columns={} wanted={}", to_string(sql::Type::row(columns)), tables::describe(wanted));
+  shape.value.description += fmt::format(", reading the columns [{}] as {}", tables::describe(envelope.columns, wanted),
+                                         to_string(sql::Type::row(columns)));
   if (needs_key_or_headers) shape.key = KafkaFormat::bytes();
   if (filler.row_size > 0 || !filler.others.empty()) shape.fill_record = std::move(filler);
   return shape;

@@ -196,9 +196,13 @@ class MessageReader {
 
 }  // namespace
 
-std::string describe(const std::vector<sql::Wanted>& wanted) {
+std::string describe(const sql::Columns& columns, const std::vector<sql::Wanted>& wanted) {
   std::string text;
-  for (const sql::Wanted& one : wanted) text += fmt::format("{}({})", one.position, describe(one.fields));
+  for (const sql::Wanted& one : wanted) {
+    const sql::Column& column = columns[one.position];
+    text += (text.empty() ? "" : ", ") + column.name;
+    if (!one.fields.empty()) text += '(' + describe(column.type.parts(), one.fields) + ')';
+  }
   return text;
 }
 
@@ -237,10 +241,12 @@ void WantedRows::add_whole(const Layout& layout) {
 FileFormat row_format(const sql::TableDefinition& definition, const TextProperties& properties, const TextShape& shape,
                       const std::vector<sql::Wanted>& wanted) {
   const auto plan = std::make_shared<const Plan>(definition, properties, shape, wanted, "text");
-  const sql::Columns columns = columns_at(definition.columns.empty() ? shape.columns : definition.columns, wanted);
+  const sql::Columns& all = definition.columns.empty() ? shape.columns : definition.columns;
+  const sql::Columns columns = columns_at(all, wanted);
   return {.type = sql::record_type(columns),
-          .description = fmt::format("table {} columns={} wanted={} properties={}", name_of(shape.format),
-                                     to_string(plan->rows.layout().type), describe(wanted), definition.properties),
+          .description = fmt::format("a {} table, reading the columns [{}] as {}{}{}", name_of(shape.format),
+                                     describe(all, wanted), to_string(plan->rows.layout().type),
+                                     definition.properties.empty() ? "" : " with ", definition.properties),
           .make_decoder = [plan](const std::string& /*path*/) -> std::unique_ptr<FileDecoder> {
             if (plan->shape.format == Format::csv) return std::make_unique<CsvDecoder>(plan);
             return std::make_unique<LineDecoder>(plan);

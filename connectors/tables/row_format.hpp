@@ -43,6 +43,6 @@ std::function<ReadMessage()> message_readers(std::string_view type, const sql::T
                                              const std::vector<sql::Wanted>& wanted);
 
 /// For a graph's fingerprint.
-std::string describe(const std::vector<sql::Wanted>& wanted);
+std::string describe(const sql::Columns& columns, const std::vector<sql::Wanted>& wanted);
 
 }  // namespace millrace::tables

@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace millrace {
 namespace tables {
 namespace {
@@ -14,6 +16,10 @@ namespace {
 const void* view_change(const Layout& /*layout*/, const void* slot) {
   static const std::vector<std::string> names(sql::kChangeNames.begin(), sql::kChangeNames.end());
   return &names.at(static_cast<size_t>(static_cast<const Cell*>(slot)->integer()));
+}
+
+bool names_change(const Cell& text) {
+  return !text.is_null() && std::count(sql::kChangeNames.begin(), sql::kChangeNames.end(), text.text()) > 0;
 }
 
 template <class Write>
@@ -31,9 +37,15 @@ RecordFormat line_by_line(const sql::Result& result, std::string description, st
 RecordFormat as_csv(const sql::Result& result, const CsvOptions& options) {
   // The operation is our own text, and as a formula could do nothing. Programs must find it as it is.
   const csv::Writer writer(output_layout(result), options, result.is_updating ? 1 : 0);
+  // So is one that was read back, though anything else in that column is guarded.
+  const bool has_read_op =
+      !result.columns.empty() && result.columns[0].name == "op" && result.columns[0].type == sql::TypeId::varchar;
+  const csv::Writer of_change(output_layout(result), options, 1);
   return line_by_line(result, fmt::format("csv separator={:d} guard={}", options.separator, options.guard_formulas),
                       options.header ? writer.header() + '\n' : "",
-                      [writer](const Cell* record, Encoder& out) { writer.write(record, out); });
+                      [writer, of_change, has_read_op](const Cell* record, Encoder& out) {
+                        (has_read_op && names_change(*record) ? of_change : writer).write(record, out);
+                      });
 }
 
 RecordFormat as_json(const sql::Result& result) {
@@ -106,8 +118,10 @@ void write_rows(const sql::Result& result, const std::string& location, const Te
 
 std::string shards_of(const std::string& location) {
   const std::string extension = format_named_by(location).extension;
-  return fmt::format("{0}{{,{1}at-*}}-{2}-of-{2}{3}", location.substr(0, location.size() - extension.size()),
-                     location.ends_with('/') ? "" : "-", "[0-9][0-9][0-9][0-9][0-9]", extension);
+  // The empty alternative is the name itself.
+  const std::string shard = fmt::format("-{0}-of-{0}", "[0-9][0-9][0-9][0-9][0-9]");
+  return fmt::format("{0}{{{1},{2}*{1}}}{3}", location.substr(0, location.size() - extension.size()), shard,
+                     location.ends_with('/') ? "at-" : ",-at-", extension);
 }
 
 }  // namespace tables

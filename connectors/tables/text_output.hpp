@@ -18,7 +18,7 @@ void write_to(const AnyCollection& records, const std::string& location, RecordF
 /// The same for rows, in the format that the properties or the name say, or else as CSV.
 void write_rows(const sql::Result& result, const std::string& location, const TextProperties& properties);
 
-/// A pattern for the files that such a write makes, unless it makes the very one that is named.
+/// A pattern for the files that such a write may make, the very one that is named included.
 std::string shards_of(const std::string& location);
 
 }  // namespace millrace::tables

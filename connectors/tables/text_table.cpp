@@ -5,6 +5,7 @@
 #include <millrace/connectors/tables/text_output.hpp>
 #include <millrace/connectors/tables/text_table.hpp>
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/sql/catalog/overwritable.hpp>
 #include <millrace/engine/transforms/dead_letters.hpp>
 
 #include <fmt/core.h>
@@ -16,6 +17,45 @@ namespace tables {
 namespace {
 
 using Streams = std::map<std::string, std::shared_ptr<SampledStream>>;
+
+void check_is_path(std::string_view location, std::string_view what) {
+  const size_t scheme = location.find("://");
+  if (scheme != std::string_view::npos && scheme < location.find('/')) {
+    throw GraphError(fmt::format("{} is a path on this machine, not a URL", what));
+  }
+  if (location.starts_with("~/")) {
+    throw GraphError(
+        fmt::format("~ is not expanded in {}; write the whole path, or ./~ for a folder of that name", what));
+  }
+}
+
+/// Text under such a name would be of no use to the programs that open it.
+void check_names_text(const std::string& location) {
+  const std::string extension = format_named_by(location).extension;
+  const std::string plain = extension.substr(0, extension.find('.', 1));
+  for (const char* binary :
+       {".parquet", ".orc", ".avro", ".arrow", ".feather", ".xls", ".xlsx", ".ods", ".sqlite", ".duckdb", ".zip"}) {
+    if (fold_name(plain) != fold_name(binary)) continue;
+    throw GraphError(fmt::format("{} files are not written; name a .csv, .tsv or .jsonl file", binary));
+  }
+}
+
+/// Whether a finite write to this location would replace anything.
+bool holds_data(const std::string& location) {
+  if (location == "-") return false;
+  const std::optional<FileInfo> file =
+      local_file_system()->info(format_named_by(location).extension.empty() ? location + "-00000-of-00001" : location);
+  return file && file->kind == FileInfo::Kind::regular && file->size > 0;
+}
+
+/// The first of bad.txt, bad-2.txt and so on that holds nothing.
+std::string vacant_location(const std::string& location) {
+  const std::string extension = format_named_by(location).extension;
+  std::string vacant = location;
+  for (size_t number = 2; holds_data(vacant); ++number)
+    vacant = fmt::format("{}-{}{}", location.substr(0, location.size() - extension.size()), number, extension);
+  return vacant;
+}
 
 /// Where a table's text is read from.
 class Input {
@@ -30,13 +70,16 @@ class Input {
       if (!known)
         known = std::make_shared<SampledStream>(is_standard ? standard_input() : files_->open(pattern_), pattern_);
       stream_ = known;
-    } else if (!info && pattern_.find_first_of("*?[{") == std::string::npos) {
+    } else if ((!info || pattern_.ends_with('/')) && pattern_.find_first_of("*?[{") == std::string::npos) {
       // What INSERT INTO has written under this name.
-      if (std::string shards = shards_of(pattern_); !paths(shards).empty()) pattern_ = std::move(shards);
+      awaited_ = shards_of(pattern_);
+      if (!paths(awaited_).empty()) pattern_ = awaited_;
     }
   }
 
   const std::string& pattern() const { return pattern_; }
+  /// Where no file has the name yet, either it or the files of an INSERT may come.
+  const std::string& pattern_to_follow() const { return awaited_.empty() ? pattern_ : awaited_; }
   const std::shared_ptr<SampledStream>& stream() const { return stream_; }
 
   TextShape infer(TextProperties properties, const sql::Columns& declared) const {
@@ -64,11 +107,11 @@ class Input {
     size_t sampled = 0;
     for (const SamplePiece& piece : sample.pieces) sampled += piece.text.size();
     if (sampled == 0 && !properties.format) properties.format = format_of_empty_log();
-    if (sampled == 0 && follow_ && !stream_ && declared.empty() && !properties.has_own_columns()) {
-      throw GraphError(printable(pattern_) +
-                       " has no lines yet to infer columns from; declare them with CREATE EXTERNAL TABLE");
-    }
     TextShape shape = shape_of(sample);
+    if (shape.sampled_rows == 0 && follow_ && !stream_ && declared.empty() && !properties.has_own_columns()) {
+      throw GraphError(printable(pattern_) +
+                       " has no rows yet to infer columns from; declare them with CREATE EXTERNAL TABLE");
+    }
     if (separator != '\0') shape.separator = separator;
     check_names(shape.columns);
     if (sample.bytes && sampled > 0) {
@@ -104,6 +147,7 @@ class Input {
 
   std::shared_ptr<FileSystem> files_ = local_file_system();
   std::string pattern_;
+  std::string awaited_;
   bool follow_;
   std::shared_ptr<SampledStream> stream_;
 };
@@ -127,11 +171,14 @@ void write_dead_letters(const PCollection<Reject>& rejects, const std::string& l
   write_to(rejects, location, {.description = "records", .append = append}, roll_interval);
 }
 
-class TextTable final : public sql::Table {
+class TextTable final : public sql::Table, public sql::Overwritable {
  public:
   TextTable(const sql::TableDefinition& definition, Streams& streams, GraphBuilder& builder)
       : definition_(definition), properties_(parse_text_properties(definition.properties)) {
     if (definition.location.empty()) throw GraphError("a text table needs a LOCATION");
+    check_is_path(definition.location, "a text table's location");
+    check_is_path(properties_.dead_letter_file, "deadLetterFile");
+    if (definition.is_target && !properties_.format) check_names_text(definition.location);
     if (definition.is_target) return;
     definition_.follow = properties_.follow.value_or(definition.follow);
     const Input& input = input_.emplace(definition_, streams);
@@ -139,6 +186,10 @@ class TextTable final : public sql::Table {
                                              definition.properties, to_string(sql::Type::row(definition.columns)));
     shape_ = TextShape::decode(
         builder.learn(question, [&] { return input.infer(properties_, definition.columns).encode(); }));
+    // A resumed job must look for the same files, whichever have appeared since.
+    pattern_ = definition_.follow && !input.stream() ? builder.learn("files followed at " + definition.location,
+                                                                     [&] { return input.pattern_to_follow(); })
+                                                     : input.pattern();
   }
 
   std::string description() const override {
@@ -158,17 +209,20 @@ class TextTable final : public sql::Table {
   }
 
   AnyCollection read(const PBegin& begin, const std::vector<sql::Wanted>& wanted) const override {
-    ReadText read{input_.value().pattern(),
+    ReadText read{pattern_,
                   {.follow = definition_.follow, .encoding = properties_.encoding},
                   row_format(definition_, properties_, shape_, wanted)};
-    if (input_->stream()) read.options.open_stream = [stream = input_->stream()] { return stream->take(); };
+    if (const auto& stream = input_.value().stream()) read.options.open_stream = [stream] { return stream->take(); };
     if (properties_.dead_letter_file.empty()) return begin | read;
     const auto [records, rejects] = begin | with_dead_letters(std::move(read));
-    write_dead_letters(rejects, properties_.dead_letter_file, properties_.roll_interval);
+    const std::string& location = properties_.dead_letter_file;
+    write_dead_letters(rejects, definition_.follow ? location : vacant_location(location), properties_.roll_interval);
     return records;
   }
 
   sql::Updates updates() const override { return sql::Updates::changelog; }
+
+  bool is_occupied() const override { return holds_data(definition_.location); }
 
   void write(const sql::Result& result) const override {
     TextProperties properties = properties_;
@@ -182,6 +236,7 @@ class TextTable final : public sql::Table {
   sql::TableDefinition definition_;
   TextProperties properties_;
   std::optional<Input> input_;
+  std::string pattern_;
   TextShape shape_;
 };
 

@@ -1,4 +1,5 @@
 #include <millrace/engine/sql/bind/binder.hpp>
+#include <millrace/engine/sql/catalog/overwritable.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
 #include <millrace/engine/sql/plan/optimizer.hpp>
 #include <millrace/engine/sql/plan/traits.hpp>
@@ -58,6 +59,19 @@ Columns with_distinct_names(const Attributes& attributes) {
     } while (!taken.insert(column.name).second);
   }
   return columns;
+}
+
+void check_overwriting(const Table& target, const syntax::Statement& insert, bool is_endless) {
+  const auto* const replaced = is_endless ? nullptr : dynamic_cast<const Overwritable*>(&target);
+  if (insert.replaces && replaced == nullptr) {
+    throw GraphError(fmt::format("{} can only add to {}; use INSERT INTO", is_endless ? "endless input" : "a query",
+                                 target.description()));
+  }
+  if (!insert.replaces && !insert.is_explained && replaced != nullptr && replaced->is_occupied()) {
+    throw GraphError(
+        target.description() +
+        " exists, and rows cannot be added to a file; to replace it, write INSERT OVERWRITE in place of INSERT INTO");
+  }
 }
 
 Query explanation(const Query& query, const Settings& settings) {
@@ -161,6 +175,10 @@ Query Session::State::plan(const syntax::Source& source, const syntax::Statement
     source.fail(statement.target->name.at,
                 fmt::format("this query revises its rows, and {} can only be added to; {}", query.target->description(),
                             advice.empty() ? "group by a window, so that each row is final" : advice));
+  }
+  if (query.target) {
+    bind::located(source, statement.target->name.at,
+                  [&] { check_overwriting(*query.target, statement, traits.is_endless); });
   }
   return statement.is_explained ? explanation(query, settings) : query;
 }

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import stat
 import subprocess
@@ -46,7 +47,9 @@ def test_a_pipe_gets_csv_or_json_lines():
 
 
 def test_statements_come_from_an_argument_a_file_or_a_pipe(folder):
-    script = "-- Copy it=first.\nINSERT INTO 'copy.csv' SELECT v FROM 'in.csv';\nSELECT MAX(v) AS v FROM 'copy.csv'"
+    script = (
+        "-- Copy it=first.\nINSERT OVERWRITE 'copy.csv' SELECT v FROM 'in.csv';\nSELECT MAX(v) AS v FROM 'copy.csv'"
+    )
     (folder / "script.sql").write_text(script)
     assert output_of(*SQL, script) == output_of(*SQL, "-f", "script.sql") == output_of(*SQL, input=script) == "v\n300\n"
 
@@ -83,6 +86,21 @@ def test_wrong_arguments(arguments, advice):
 
 def test_help():
     assert all(flag in output_of(*SQL, "--help") for flag in ("-f FILE", "--maxDelay", "--checkpointDir"))
+
+
+@pytest.mark.parametrize("query", ["SELECT SUM(k) FROM 'in.csv'", "SELECT * FROM 'in.csv' WHERE k > 1"])
+def test_text_in_the_place_of_a_number_gets_advice(query):
+    error = error_of(*SQL, query)
+    assert "TRY_CAST" in error
+    assert "DESCRIBE" in error
+
+
+def test_explain_names_a_distinct_count():
+    assert "COUNT(k)" not in output_of(*SQL, "EXPLAIN SELECT COUNT(DISTINCT k) + 1 AS n FROM 'in.csv'")
+
+
+def test_version():
+    assert re.fullmatch(r"millrace \d+\.\d+\.\d+\n", output_of(BIN / "millrace", "--version"))
 
 
 def test_a_changelog_has_an_op_column(folder):

@@ -4,10 +4,9 @@ import gzip
 import os
 import signal
 import subprocess
-import time
 
 import pytest
-from programs import BIN, TIMEOUT, error_of, output_of
+from programs import BIN, TIMEOUT, error_of, output_of, wait_until
 
 SQL = (BIN / "millrace", "sql")
 
@@ -15,13 +14,6 @@ SQL = (BIN / "millrace", "sql")
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize("rows", [1, 100_000])
@@ -84,7 +76,7 @@ def test_a_resumed_job_keeps_its_columns_and_writes_each_row_once(tmp_path):
             file.write(lines)
         with subprocess.Popen([*SQL, "--follow", "--checkpointDir=job", script]) as process:
             try:
-                wait_for(lambda rows=expected: len(written()) >= len(rows) or process.poll() is not None)
+                wait_until(lambda rows=expected: len(written()) >= len(rows) or process.poll() is not None)
             finally:
                 process.send_signal(ending)
         assert written() == expected
@@ -94,4 +86,49 @@ def test_a_resumed_job_keeps_its_columns_and_writes_each_row_once(tmp_path):
 
 def test_following_needs_a_line_or_declared_columns(tmp_path):
     (tmp_path / "new.log").touch()
-    assert "no lines yet" in error_of(*SQL, "--follow", "SELECT * FROM 'new.log'")
+    assert "no rows yet" in error_of(*SQL, "--follow", "SELECT * FROM 'new.log'")
+
+
+def test_a_followed_header_is_too_little_to_infer_from(tmp_path):
+    (tmp_path / "new.csv").write_text("k,v\n")
+    assert "no rows yet" in error_of(*SQL, "--follow", "SELECT * FROM 'new.csv'")
+
+
+@pytest.mark.parametrize("location", ["out.csv", "out", "out/"])
+def test_only_insert_overwrite_replaces_a_file(location):
+    output_of(*SQL, f"INSERT INTO '{location}' SELECT 1 AS n")
+    assert "write INSERT OVERWRITE" in error_of(*SQL, f"INSERT INTO '{location}' SELECT 2 AS n")
+    assert output_of(*SQL, f"SELECT * FROM '{location}'") == "n\n1\n"
+    assert output_of(*SQL, f"INSERT OVERWRITE '{location}' SELECT 3 AS n; SELECT * FROM '{location}'") == "n\n3\n"
+
+
+def test_endless_input_cannot_overwrite(tmp_path):
+    (tmp_path / "in.csv").write_text("n\n1\n")
+    assert "use INSERT INTO" in error_of(*SQL, "--follow", "INSERT OVERWRITE 'out.csv' SELECT * FROM 'in.csv'")
+
+
+def test_a_later_query_keeps_the_dead_letters_of_an_earlier_one(tmp_path):
+    (tmp_path / "in.csv").write_text("a,b\nx,1\n2,y\n")
+    table = """CREATE EXTERNAL TABLE t (a BIGINT, b BIGINT) TYPE text LOCATION 'in.csv'
+               TBLPROPERTIES '{"deadLetterFile": "bad.txt"}';"""
+    output_of(*SQL, table + "SELECT a FROM t; SELECT COUNT(*) FROM t; SELECT b FROM t")
+    assert {path.name: path.read_text() for path in tmp_path.glob("bad*")} == {"bad.txt": "x,1\n", "bad-2.txt": "2,y\n"}
+
+
+@pytest.mark.parametrize(
+    ("location", "cause"),
+    [
+        ("s3://me:secret@bucket/x.csv", "not a URL"),
+        ("~/x.csv", "~ is not expanded"),
+        ("x.parquet", ".parquet files are not written"),
+        ("x.XLSX", ".xlsx files are not written"),
+    ],
+)
+def test_a_location_that_would_not_get_what_is_meant_is_refused(location, cause, tmp_path):
+    assert cause in error_of(*SQL, f"INSERT INTO '{location}' SELECT 1")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_changelog_that_is_read_back_prints_as_it_was(tmp_path):
+    (tmp_path / "log.csv").write_text("op,k\n+I,+I\n-D,a\n=1+1,a\n")
+    assert output_of(*SQL, "SELECT * FROM 'log.csv'") == 'op,k\n+I,"\'+I"\n-D,a\n"\'=1+1",a\n'

@@ -1,5 +1,6 @@
 #include <millrace/engine/schema/scalars.hpp>
 #include <millrace/engine/sql/aggregate/builtins.hpp>
+#include <millrace/engine/sql/expr/advice.hpp>
 #include <millrace/engine/sql/expr/evaluator.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
 
@@ -139,12 +140,13 @@ AggregateCall aggregate_call(std::string_view name, Exprs args) {
   }
   AggregateCall result{std::make_shared<AggregateFunction>(
       AggregateFunction{builtin->names[0], builtin->needs_order, builtin->keeps_values, builtin->make})};
+  const bool takes_text = args.size() == 1 && args[0]->is_column() && args[0]->type == TypeId::varchar;
   try {
     const Type type = builtin->signature(args);
     result.args = std::move(args);
     result.result = Attribute::make(to_string(result), type);
   } catch (const Error& error) {
-    throw GraphError(fmt::format("{}: {}", name, error.what()));
+    throw GraphError(fmt::format("{}: {}{}", name, error.what(), takes_text ? kAdviceOnText : ""));
   }
   return result;
 }

@@ -3,6 +3,7 @@
 #include <millrace/engine/sql/aggregate/updating_group.hpp>
 #include <millrace/engine/sql/exec/windows.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
+#include <millrace/engine/sql/optimize/terms.hpp>
 #include <millrace/engine/state/keyed_stage.hpp>
 #include <millrace/engine/transforms/group_by_key.hpp>
 #include <millrace/engine/transforms/with_timestamps.hpp>
@@ -45,11 +46,6 @@ size_t place(Project& project, const ExprPtr& value) {
   project.columns.push_back(value->is_column() ? value->column : Attribute::make(to_string(*value), value->type));
   project.values.push_back(value);
   return project.values.size() - 1;
-}
-
-bool can_fail(const Expr& expr) {
-  return (expr.function && expr.function->can_fail) ||
-         std::any_of(expr.args.begin(), expr.args.end(), [](const ExprPtr& arg) { return can_fail(*arg); });
 }
 
 /// An argument is not computed for the rows that the call's FILTER leaves out, if it could fail there.
@@ -114,7 +110,8 @@ class AggregateLowering {
     std::vector<Branch> branches;
     branches.reserve(sets.size() + 1);
     for (const Calls& set : sets) {
-      branches.push_back(suits_first_sights(input, set) ? sighted_values(input, keys, set) : distinct_values(input, keys, set));
+      branches.push_back(suits_first_sights(input, set) ? sighted_values(input, keys, set)
+                                                        : distinct_values(input, keys, set));
     }
     if (!plain.empty()) branches.push_back({input, plain});
     Level last{keys};
@@ -178,8 +175,8 @@ class AggregateLowering {
   }
 
   bool suits_first_sights(const Flow& input, const Calls& calls) const {
-    return input.traits.is_endless && !input.traits.is_updating && !settings_.state_ttl && calls.size() <= kMostSightFlags &&
-           std::all_of(calls.begin(), calls.end(), [](const AggregateCall& one) {
+    return input.traits.is_endless && !input.traits.is_updating && !settings_.state_ttl &&
+           calls.size() <= kMostSightFlags && std::all_of(calls.begin(), calls.end(), [](const AggregateCall& one) {
              return only_adds(one) && one.args[0]->type.storage() == Storage::integer;
            });
   }

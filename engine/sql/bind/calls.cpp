@@ -98,6 +98,7 @@ AggregateCall Binder::aggregate_of(const syntax::Term& term, Exprs args, Scope& 
   Limits::check(bound.result.type);
   if (term.modifiers == nullptr) return bound;
   bound.is_distinct = bound.is_distinct || term.modifiers->is_distinct;
+  if (term.modifiers->is_distinct) bound.result.name = to_string(bound);
   Exprs tests = conjuncts(bound.filter);
   if (term.modifiers->filter != nullptr) {
     const std::string_view clause = std::exchange(scope.clause, "FILTER");

@@ -1,4 +1,5 @@
 #include <millrace/engine/sql/bind/window_call.hpp>
+#include <millrace/engine/sql/data/micros.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
 
 #include <fmt/core.h>
@@ -6,8 +7,6 @@
 namespace millrace::sql::bind {
 
 namespace {
-
-constexpr int64_t kMicrosPerMilli = 1000;
 
 Duration length_of(const ExprPtr& interval, std::string_view what) {
   const Duration length = duration_of(interval, what);

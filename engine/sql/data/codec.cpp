@@ -1,9 +1,9 @@
 #include <millrace/engine/sql/data/codec.hpp>
+#include <millrace/engine/sql/data/positions.hpp>
 
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <numeric>
 
 namespace millrace::sql {
 
@@ -95,12 +95,6 @@ Cell read_items(const Type& type, size_t count, Decoder& in, StringArena& arena,
   if (storage == Storage::items) return read_items(type, head - 1, in, arena, text);
   const int64_t low = read_integer(head - 1, in);
   return {static_cast<uint64_t>(low), read_integer(in.byte() - size_t{1}, in) ^ (low >> 63)};
-}
-
-std::vector<size_t> all_positions(size_t count) {
-  std::vector<size_t> positions(count);
-  std::iota(positions.begin(), positions.end(), 0);
-  return positions;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ struct Labelling {
   Columns columns;
   std::optional<std::vector<size_t>> key;
   bool drops_old_rows = false;
+  std::string computation;
 };
 
 /// It keeps a row that goes at the end of a batch until it has seen what follows, or its task ends.
@@ -82,7 +83,8 @@ class Labeller final : public Operator {
   StringArena arena_;
 };
 
-/// A stage only so that its operators learn when a task ends.
+/// A stage so that its operators learn when a task ends. Its state is what it has emitted, for which it saves one zero
+/// byte.
 class LabelStage final : public Stage {
  public:
   explicit LabelStage(Labelling labelling) : labelling_(std::move(labelling)) {}
@@ -91,7 +93,8 @@ class LabelStage final : public Stage {
     return std::make_unique<Labeller>(context, labelling_);
   }
   void run(Step& /*step*/) override {}
-  void save(Step& /*step*/, SavedState& /*state*/) override {}
+  void save(Step& /*step*/, SavedState& state) override { state.bytes.byte(0); }
+  StateSignature signature() const override { return {{"way of computing updates", labelling_.computation}}; }
 
  private:
   Labelling labelling_;
@@ -99,8 +102,9 @@ class LabelStage final : public Stage {
 
 }  // namespace
 
-AnyCollection label_changes(const Flow& input, const std::optional<std::vector<size_t>>& key, Updates form) {
-  const Labelling labelling{Flow::cells_of(input.columns, false), key, form == Updates::upserts};
+AnyCollection label_changes(const Flow& input, const std::optional<std::vector<size_t>>& key, Updates form,
+                            const std::string& computation) {
+  const Labelling labelling{Flow::cells_of(input.columns, false), key, form == Updates::upserts, computation};
   Columns cells = labelling.columns;
   cells.push_back({"op", TypeId::tinyint});
   const auto make = [labelling](const StageContext& /*context*/) { return std::make_unique<LabelStage>(labelling); };

@@ -1,4 +1,5 @@
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/sql/data/micros.hpp>
 #include <millrace/engine/sql/exec/flow.hpp>
 #include <millrace/engine/transforms/flatten.hpp>
 #include <millrace/engine/transforms/window_into.hpp>
@@ -93,7 +94,6 @@ AnyCollection unite(const std::vector<Flow>& inputs, const Attributes& columns) 
 }
 
 Timestamp timestamp_of(const Cell& cell, const Attribute& column) {
-  constexpr int64_t kMicrosPerMilli = 1000;
   if (cell.is_null()) refuse_null_time(column);
   return Timestamp::from_millis(floor_div(cell.integer(), kMicrosPerMilli));
 }

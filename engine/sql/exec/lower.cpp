@@ -4,6 +4,8 @@
 #include <millrace/engine/sql/exec/windows.hpp>
 #include <millrace/engine/sql/expr/evaluator.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
+#include <millrace/engine/sql/optimize/terms.hpp>
+#include <millrace/engine/sql/plan/optimizer.hpp>
 #include <millrace/engine/transforms/create.hpp>
 
 #include <algorithm>
@@ -213,6 +215,36 @@ Flow one_row_per_key(const Lowering& lowering, const Flow& flow, const std::vect
   return calculate(chosen, nullptr, unpacked);
 }
 
+/// For a checkpoint's signature. Expressions call the input's columns $1, $2 and so on, since names may repeat.
+std::string describe_operation(const Rel& rel) {
+  const Project* const project = rel.as<Project>();
+  const Filter* const filter = rel.as<Filter>();
+  if (project == nullptr && filter == nullptr) {
+    const std::string line = explain(rel, {}).front();
+    return line.substr(0, line.rfind("  ["));
+  }
+  Replacements numbered;
+  size_t number = 0;
+  for (Attribute column : rel.inputs[0]->columns) {
+    column.name = '$' + std::to_string(++number);
+    numbered[column.id] = reference(column);
+  }
+  std::string text;
+  for (const ExprPtr& value : project != nullptr ? project->values : Exprs{filter->condition})
+    text += (text.empty() ? "" : ", ") + to_string(*replace_columns(value, numbered));
+  return (project != nullptr ? "Project " : "Filter ") + text;
+}
+
+/// Appends the operations whose rows update, inputs first.
+Traits describe_updates(const Rel& rel, std::string& text) {
+  std::vector<Traits> inputs;
+  inputs.reserve(rel.inputs.size());
+  for (const RelPtr& input : rel.inputs) inputs.push_back(describe_updates(*input, text));
+  Traits traits = derive_traits(rel, inputs);
+  if (traits.is_updating) text += (text.empty() ? "" : "; ") + describe_operation(rel);
+  return traits;
+}
+
 [[noreturn]] void refuse_updates(const Table& target, const std::string& cause) {
   const std::string advice = target.advice_on_updates();
   throw GraphError("this query updates its results, and " + target.description() + ' ' + cause + "; " +
@@ -240,7 +272,9 @@ Result apply_query(const PBegin& begin, const Query& query, const Settings& sett
       if (!declared.empty()) result.key = declared;
       if (!is_in_order) flow = one_row_per_key(lowering, flow, *result.key);
     }
-    result.records = label_changes(flow, result.key, form);
+    std::string computation;
+    describe_updates(*query.plan, computation);
+    result.records = label_changes(flow, result.key, form, computation);
   }
   if (query.target) {
     GraphBuilder::Scope scope(begin.builder(), "Insert", false);

@@ -1,4 +1,5 @@
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/sql/data/micros.hpp>
 #include <millrace/engine/sql/exec/windows.hpp>
 
 #include <fmt/core.h>
@@ -6,8 +7,6 @@
 namespace millrace::sql {
 
 namespace {
-
-constexpr int64_t kMicrosPerMilli = 1000;
 
 /// The records that an Extender takes and gives: `kept` cells stay in front, and a weight stays last.
 struct Shape {
@@ -129,11 +128,12 @@ AnyCollection extend_records(const std::string& name, const AnyCollection& input
 Duration lag_for_windows(const WindowSpec& window, const Traits& input) {
   if (const std::optional<Duration> lag = input.lag_of(window.time.id)) return *lag;
   if (input.trusts_any_time) return Duration(0);
-  throw GraphError(fmt::format(
-      "windows by \"{0}\" would never close, since this endless input has no watermark for it; say how far out of "
-      "order its rows may be, with --maxDelay=5s or in the table's definition: WATERMARK FOR {0} AS {0} - INTERVAL '5' "
-      "SECOND",
-      printable(window.time.name)));
+  throw GraphError(
+      fmt::format("windows by \"{0}\" would never close, since no watermark holds for it here. If its table has none, "
+                  "say how far out of order the rows may be, with --maxDelay=5s or in the table's definition: "
+                  "WATERMARK FOR {0} AS {0} - INTERVAL '5' SECOND. If it has one, the column no longer follows it: a "
+                  "join's ON must limit each side's time by the other's, and of a session only the end follows it",
+                  printable(window.time.name)));
 }
 
 void add_window_times(const WindowSpec& window, Duration lag, Traits& traits) {

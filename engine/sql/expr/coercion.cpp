@@ -1,5 +1,6 @@
 #include <millrace/engine/schema/scalar_text.hpp>
 #include <millrace/engine/schema/try_parse.hpp>
+#include <millrace/engine/sql/expr/advice.hpp>
 #include <millrace/engine/sql/expr/coercion.hpp>
 
 #include <fmt/core.h>
@@ -56,7 +57,9 @@ ExprPtr literal_among(const ExprPtr& literal, const Type& others) {
 
 Type meet(std::string_view user, const Type& a, const Type& b) {
   if (const auto type = common_type(a, b)) return *type;
-  throw GraphError(fmt::format("{} cannot mix {} with {}; CAST one of them", user, to_string(a), to_string(b)));
+  const bool has_text = a == TypeId::varchar || b == TypeId::varchar;
+  throw GraphError(fmt::format("{} cannot mix {} with {}; CAST one of them{}", user, to_string(a), to_string(b),
+                               has_text ? kAdviceOnText : ""));
 }
 
 }  // namespace

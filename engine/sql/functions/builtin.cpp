@@ -3,7 +3,7 @@
 
 namespace millrace::sql {
 
-ExprPtr make_call(std::string_view name, Type type, Exprs args, KernelMaker kernel, Traits traits) {
+ExprPtr make_call(std::string_view name, Type type, Exprs args, KernelMaker kernel, CallTraits traits) {
   auto function = std::make_shared<const Function>(Function{.name = std::string(name),
                                                             .is_deterministic = traits != kVolatile,
                                                             .is_strict = (traits & kTakesNull) == 0,

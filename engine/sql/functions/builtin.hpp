@@ -9,7 +9,7 @@
 namespace millrace::sql {
 
 /// Where a function differs from the defaults of Function.
-enum Traits : uint8_t {
+enum CallTraits : uint8_t {
   kMayFail = 0,
   kNeverFails = 1,
   kTakesNull = 2,
@@ -26,7 +26,7 @@ struct Signature {
   TypeId result;
   std::array<TypeId, 4> parameters;
   KernelMaker kernel;
-  Traits traits = kNeverFails;
+  CallTraits traits = kNeverFails;
   /// How many parameters, from the last, may be left out.
   size_t optional = 0;
   ConstantCheck check = nullptr;
@@ -72,7 +72,7 @@ Family time_functions();
 Family time_zone_functions();
 
 /// The call must outlive the kernels that are made of it. `kernel` is null for those that the Evaluator knows.
-ExprPtr make_call(std::string_view name, Type type, Exprs args, KernelMaker kernel, Traits traits);
+ExprPtr make_call(std::string_view name, Type type, Exprs args, KernelMaker kernel, CallTraits traits);
 /// The call's value if its arguments are constants and it has one. Otherwise the call.
 ExprPtr folded(ExprPtr call);
 /// Throws GraphError where `check` throws BadRecord.

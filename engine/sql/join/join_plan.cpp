@@ -1,5 +1,6 @@
 #include <millrace/engine/sql/expr/functions.hpp>
 #include <millrace/engine/sql/join/join_plan.hpp>
+#include <millrace/engine/sql/optimize/terms.hpp>
 
 #include <algorithm>
 
@@ -8,12 +9,6 @@ namespace millrace::sql {
 namespace {
 
 using Inputs = std::array<const Traits*, 2>;
-
-bool may_fail(const Expr& expr) {
-  return expr.kind == Expr::Kind::call &&
-         (expr.function->can_fail ||
-          std::any_of(expr.args.begin(), expr.args.end(), [](const ExprPtr& arg) { return may_fail(*arg); }));
-}
 
 /// The one input whose columns it uses, if it always gives the same for them.
 std::optional<Side> side_of(const Expr& expr, const Rel& join) {
@@ -138,7 +133,7 @@ JoinPlan::JoinPlan(const Rel& rel, const Traits& left, const Traits& right) : ki
   const Exprs terms = conjuncts(rel.as<Join>()->condition);
   for (const ExprPtr& term : terms) {
     const std::optional<Side> side = side_of(*term, rel);
-    if (side && !may_fail(*term)) {
+    if (side && !can_fail(*term)) {
       sides[*side].guards.push_back(term);
     } else if (!add_key(*this, rel, *term)) {
       residual.push_back(term);

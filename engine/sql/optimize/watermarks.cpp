@@ -15,23 +15,83 @@ bool has_watermark(const Rel& plan) {
   });
 }
 
+/// Such a join gives its pairs in no order of time.
+bool joins_endless_sides(const Rel& rel) {
+  return rel.as<Join>() && is_endless(*rel.inputs[0]) && is_endless(*rel.inputs[1]);
+}
+
+bool lacks_watermark(const Rel& plan) {
+  return is_endless(plan) && !has_watermark(plan) &&
+         !any_operation(plan, [](const Rel& rel) { return joins_endless_sides(rel); });
+}
+
+/// Whether it may be computed for rows that a filter drops. Of a count since 1970, only an absurd one fails.
+bool is_harmless_time(const Expr& value) {
+  const bool counts =
+      value.is_call("TIMESTAMP_SECONDS") || value.is_call("TIMESTAMP_MILLIS") || value.is_call("TIMESTAMP_MICROS");
+  return is_safe(counts ? *value.args[0] : value);
+}
+
+/// Computes the watermark's time, and puts the watermark, below the filters at the top of `rel`, so that the rows which
+/// they drop still move it. Terms about what the time is made of stay below, as its guards. Null if no filter is
+/// passed.
+RelPtr below_filters(const RelPtr& rel, const Watermark& watermark, const ExprPtr& value) {
+  if (const auto* project = rel->as<Project>(); project && uses_only(*value, rel->inputs[0]->columns)) {
+    const RelPtr input = below_filters(rel->inputs[0], watermark, value);
+    if (!input) return nullptr;
+    Project wider = *project;
+    add_to(wider, watermark.time, reference(watermark.time));
+    return make_rel(std::move(wider), {input});
+  }
+  if (!rel->as<Filter>()) return nullptr;
+  ColumnSet parts;
+  for_each_column(*value, [&](const Attribute& column) { parts.insert(column.id); });
+  Exprs terms = conjuncts(rel->as<Filter>()->condition);
+  const Exprs guards = take_terms(terms, [&](const ExprPtr& term) { return mentions(*term, parts); });
+  if (terms.empty() || (!guards.empty() && !is_safe(*conjunction(guards)))) return nullptr;
+  const RelPtr guarded = filter_by(rel->inputs[0], guards);
+  const RelPtr deeper = below_filters(guarded, watermark, value);
+  return filter_by(deeper ? deeper : make_rel(watermark, {extend(guarded, Project{{watermark.time}, {value}})}), terms);
+}
+
 /// Follows `time` down to where it is read or computed, and puts a Watermark there unless the rows have one.
 RelPtr with_watermark(const RelPtr& rel, const Attribute& time, Duration max_delay) {
-  const auto here = [&] {
-    return is_endless(*rel) && !has_watermark(*rel) ? make_rel(Watermark{time, max_delay}, {rel}) : rel;
-  };
+  const auto here = [&] { return lacks_watermark(*rel) ? make_rel(Watermark{time, max_delay}, {rel}) : rel; };
   if (rel->as<Union>()) {
     const size_t position = position_of(rel->columns, time.id);
     return map_inputs(rel, [&](const RelPtr& in) { return with_watermark(in, in->columns[position], max_delay); });
   }
   if (const auto* project = rel->as<Project>()) {
-    const Expr& value = *project->values[position_of(project->columns, time.id)];
+    const size_t position = position_of(project->columns, time.id);
+    const Expr& value = *project->values[position];
     if (value.is_column()) return with_inputs(rel, {with_watermark(rel->inputs[0], value.column, max_delay)});
     // The clock needs no watermark.
-    return is_deterministic(value) ? here() : rel;
+    if (!is_deterministic(value) || !lacks_watermark(*rel)) return rel;
+    const RelPtr input =
+        is_harmless_time(value) ? below_filters(rel->inputs[0], {time, max_delay}, project->values[position]) : nullptr;
+    if (!input) return here();
+    Project rest = *project;
+    rest.values[position] = reference(time);
+    return make_rel(std::move(rest), {input});
   }
   if (rel->as<Aggregate>() || rel->as<Watermark>()) return rel;
-  if (rel->as<Join>() && is_endless(*rel->inputs[0]) && is_endless(*rel->inputs[1])) return here();
+  if (joins_endless_sides(*rel)) {
+    // Its sides get the watermarks, for the times that it compares.
+    std::vector<RelPtr> sides = rel->inputs;
+    for (const ExprPtr& term : conjuncts(rel->as<Join>()->condition)) {
+      Attributes times;
+      for_each_column(*term, [&](const Attribute& column) {
+        if (column.type.id() == TypeId::timestamp) times.push_back(column);
+      });
+      if (!find(times, time.id)) continue;
+      for (const Attribute& column : times) {
+        for (RelPtr& side : sides) {
+          if (find(side->columns, column.id)) side = with_watermark(side, column, max_delay);
+        }
+      }
+    }
+    return with_inputs(rel, std::move(sides));
+  }
   std::vector<RelPtr> inputs = rel->inputs;
   for (RelPtr& input : inputs) {
     if (!find(input->columns, time.id)) continue;

@@ -192,7 +192,7 @@ AnyCollection lower_over(const Over& over, const Flow& input, const Choice& choi
   const Flow prepared = needs_more ? calculate(input, nullptr, spec->plan.prepare) : input;
   spec->packing = packing_of(prepared, &over.partition, over.order, choice);
   spec->ttl = ttl;
-  spec->outlives_drain = choice.strategy == Strategy::updating_over;
+  spec->outlives_drain = true;
   if (choice.strategy == Strategy::finite_over) {
     const SortSpec sort{.packing = spec->packing, .make_writer = [spec] { return make_over_writer(*spec); }};
     return apply_stage("Sort", prepared, std::move(output), sort_rows(sort), spec->packing.description());

@@ -132,7 +132,7 @@ void PartitionGroup::apply_arrivals(uint32_t id) {
   edit_.gone.clear();
   edit_.places.clear();
   merged_.clear();
-  auto passed = old.begin();
+  auto passed = old.subspan(settled(id)).begin();
   for (size_t next = 0; next < sorted_.size();) {
     // Rows that are the same in every cell count together.
     const size_t first = next;

@@ -63,6 +63,8 @@ class PartitionGroup : public KeyGroup {
   virtual void on_timer(uint32_t /*id*/, Timestamp /*watermark*/, Outlet& /*out*/) {}
   /// Whether it has rows still to emit, which no time to live may drop.
   virtual bool owes_output(uint32_t /*id*/) const { return false; }
+  /// How many of its first rows have been emitted for good. After a drain, earlier rows may come, and go after these.
+  virtual size_t settled(uint32_t /*id*/) const { return 0; }
   virtual void on_erase(uint32_t /*id*/) {}
   virtual void save_more(uint32_t /*id*/, Encoder& /*out*/) const {}
   virtual void load_more(uint32_t /*id*/, Decoder& /*in*/) {}

@@ -124,11 +124,16 @@ class StreamingOverGroup final : public PartitionGroup {
     cover(edit.id);
     set_timer(edit.id, time_.deadline(time_of(rows_of(edit.id)[progress_[edit.id].emitted])));
   }
+  size_t settled(uint32_t id) const override { return id < progress_.size() ? progress_[id].emitted : 0; }
   bool owes_output(uint32_t id) const override { return progress_[id].emitted < size_of(id); }
 
   void on_timer(uint32_t id, Timestamp watermark, Outlet& out) override {
     Progress& progress = progress_[id];
-    if (!owes_output(id)) return drop_first(id, size_of(id));
+    if (!owes_output(id)) {
+      // A drain passes every time, but the next run's frames may reach back to these rows.
+      if (watermark < Window::global().max_timestamp()) drop_first(id, size_of(id));
+      return;
+    }
     const PackedRows rows = rows_of(id);
     const size_t end = std::partition_point(rows.subspan(progress.emitted).begin(), rows.end(),
                                             [&](PackedRow row) { return time_.deadline(time_of(row)) < watermark; }) -

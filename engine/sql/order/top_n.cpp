@@ -1,18 +1,12 @@
+#include <millrace/engine/sql/data/positions.hpp>
 #include <millrace/engine/sql/data/record.hpp>
 #include <millrace/engine/sql/order/top_n.hpp>
 
 #include <algorithm>
-#include <numeric>
 
 namespace millrace::sql::ordering {
 
 namespace {
-
-std::vector<size_t> all_positions(const Columns& columns) {
-  std::vector<size_t> positions(columns.size());
-  std::iota(positions.begin(), positions.end(), 0);
-  return positions;
-}
 
 bool precedes(PackedRow a, PackedRow b) {
   if (a.data() == b.data()) return false;
@@ -26,7 +20,7 @@ class TopGroup final : public PartitionGroup {
       : PartitionGroup(spec),
         spec_(spec),
         codec_(spec.packing.columns),
-        changes_(spec.packing.columns, all_positions(spec.packing.columns), spec.key) {
+        changes_(spec.packing.columns, all_positions(spec.packing.columns.size()), spec.key) {
     PackedRow::write({}, placeholder_, [] {});
   }
 

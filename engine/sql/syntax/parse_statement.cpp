@@ -48,7 +48,8 @@ Statement Parser::statement() {
 
 void Parser::insert(Statement& statement) {
   statement.kind = Kind::insert;
-  expect("INTO");
+  statement.replaces = accept("OVERWRITE");
+  if (!statement.replaces) expect("INTO");
   statement.target = table_or_location();
   if (sees("(") && !sees_query(1)) statement.subject.columns = names();
   statement.subject.query = query();
