@@ -2,6 +2,7 @@
 #include <millrace/connectors/formats/csv_reader.hpp>
 #include <millrace/connectors/formats/csv_writer.hpp>
 #include <millrace/connectors/formats/json_io.hpp>
+#include <millrace/connectors/formats/json_rows.hpp>
 #include <millrace/connectors/formats/utf8.hpp>
 #include <millrace/connectors/kafka/formats.hpp>
 
@@ -43,8 +44,8 @@ AnyMessageFormat detail::json_messages(const LaidOut& elements, const TextRules&
   return {.type = elements.type,
           .description = "json " + describe(rules),
           .make_decoder = [layout = elements.layout, rules]() -> DecodeMessage {
-            return [layout, reader = JsonReader(rules)](std::string_view bytes, void* slot) mutable {
-              reader.read_padded(without_mark(bytes), *layout, slot);
+            return [layout, reader = JsonRows(*layout, rules)](std::string_view bytes, void* slot) mutable {
+              reader.read(without_mark(bytes), slot);
             };
           },
           .make_encoder = [elements](const MessageTarget& /*target*/) { return json_formatter(elements); }};
