@@ -234,9 +234,9 @@ void Producer::commit(const std::string& group, const std::string& note) {
   is_in_transaction_ = false;
 }
 
-std::optional<std::string> Producer::read_note(const std::string& group) {
-  // At this isolation level, the answer waits for any transaction that may yet change it.
-  const Client reader(connection_.with_property("group.id", group).with_property("isolation.level", "read_committed"),
+std::optional<std::string> Producer::read_note(const std::string& group, Pending pending) {
+  const char* const isolation = pending == Pending::awaited ? "read_committed" : "read_uncommitted";
+  const Client reader(connection_.with_property("group.id", group).with_property("isolation.level", isolation),
                       {.defaults = {{"enable.auto.commit", "false"}, {"retry.backoff.ms", "10"}}}, stage_);
   Owned<rd_kafka_topic_partition_list_t> place;
   persist(fmt::format(R"(read the group "{}")", group), [&](int timeout) {

@@ -72,8 +72,10 @@ class Producer {
   void begin();
   /// Commits, together with `note` as the metadata of `group`'s offset. Every message must have been reported.
   void commit(const std::string& group, const std::string& note);
+  /// What to do about an open transaction that may yet change a note.
+  enum class Pending : uint8_t { awaited, ignored };
   /// The last note committed to `group`, unless there is none or it has expired.
-  std::optional<std::string> read_note(const std::string& group);
+  std::optional<std::string> read_note(const std::string& group, Pending pending = Pending::awaited);
 
  private:
   rd_kafka_error_s* add_note(const std::string& group, const std::string& note);

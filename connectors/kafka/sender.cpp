@@ -81,6 +81,7 @@ void Sender::allow_commit() {
 }
 
 bool Sender::await_sent() {
+  is_awaited_ = true;
   std::unique_lock lock(mutex_);
   while (spool_.released().blocks > 0 && (may_commit_ || !awaits_leave_)) {
     // Nothing announces that a job is cancelled.
@@ -133,8 +134,10 @@ void Sender::connect() {
 }
 
 void Sender::take_over() {
-  // On a new cluster, asking also brings the coordinator of groups into being.
-  const std::optional<std::string> holder = producer_->read_note(transactional_id_);
+  // On a new cluster, asking also brings the coordinator of groups into being. A job that died in the middle of its
+  // claim has left a transaction open, which only taking over will end.
+  const std::optional<std::string> holder =
+      producer_->read_note(transactional_id_, has_claimed_ ? Producer::Pending::awaited : Producer::Pending::ignored);
   if (has_claimed_ && holder.value_or(claim_) != claim_) stop_as_fenced();
   producer_->take_over();
   if (!has_claimed_) {
@@ -212,13 +215,25 @@ void Sender::send_transaction() {
     while (!may_commit_) producer_->wait();
   }
   is_in_doubt_ = true;
-  producer_->commit(marker_group_, fmt::format("{:016x}", last_id));
+  const std::string marker = fmt::format("{:016x}", last_id);
+  producer_->commit(marker_group_, marker);
   is_in_doubt_ = false;
   transaction_began_.reset();
+  if (is_awaited_ && !spool_.at(next_position_)) await_visible(marker);
   blocks_per_transaction_ = std::min(2 * blocks_per_transaction_, kMostBlocksPerTransaction);
   flights_.clear();
   spool_.remove(next_position_);
   note_progress();
+}
+
+// A commit returns before readers can see it, and what runs after this job may read the topic at once. The next
+// transaction cannot begin until they can, so it makes one that changes nothing.
+void Sender::await_visible(const std::string& marker) {
+  try {
+    producer_->begin();
+    producer_->commit(marker_group_, marker);
+  } catch (const Setback&) {  // NOLINT(bugprone-empty-catch): the output is committed, whatever became of this.
+  }
 }
 
 std::optional<uint64_t> Sender::send_next_block() {

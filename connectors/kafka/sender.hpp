@@ -54,6 +54,7 @@ class Sender {
   [[noreturn]] void stop_as_fenced() const;
 
   void send_transaction();
+  void await_visible(const std::string& marker);
   /// Returns its id, or nothing if it is not released.
   std::optional<uint64_t> send_next_block();
   void send(const Outgoing& message, Tag tag, uint64_t block_id);
@@ -99,6 +100,8 @@ class Sender {
   std::mutex mutex_;
   std::condition_variable progressed_;
   std::atomic<bool> may_commit_;
+  /// The job is ending.
+  std::atomic<bool> is_awaited_ = false;
   std::atomic<bool> awaits_leave_ = false;
   std::thread thread_;
 };

@@ -1,7 +1,6 @@
 """KafkaIO.write against a real broker."""
 
 import json
-import os
 import random
 import shutil
 import signal
@@ -272,10 +271,10 @@ def test_large_output_waits_on_disk_or_holds_the_job_back(kafka, flags):
     count = 100_000
     out = Output(kafka, {"compression.type": "lz4"})
     add(*({"value": str(number), "padding": 3000} for number in range(count)))
-    with Job(*out.command, "--threads=2", *flags) as job:
-        _, status, usage = os.wait4(job.pid, 0)
-        assert status == 0
-    assert usage.ru_maxrss < 150 << 10, "300 MB were written"
+    # A child of this process would start with our own peak.
+    with Job("time", "--format=%M", "--output=peak", *out.command, "--threads=2", *flags) as job:
+        assert job.wait(TIMEOUT) == 0
+    assert int(Path("peak").read_text()) < 150 << 10, "300 MB were written"
     reader = ["kcat", "-Ceq", "-b", kafka.address, "-t", out.topic, "-Xfetch.wait.max.ms=10", "-f", "%S\n"]
     sizes = output_of(*reader, "-Xqueued.max.messages.kbytes=2000000", "-Xqueued.min.messages=1000000").split()
     assert sizes == [str(3000 + len(str(number))) for number in range(count)]
@@ -315,3 +314,24 @@ def test_a_record_that_only_the_broker_refuses_is_set_aside(kafka, guarantee):
     assert (list(dict.fromkeys(values)) if guarantee else values) == ["before", "after", "later"]
     assert {"too large" in reason for reason in reasons()} == {True}
     assert guarantee or len(reasons()) == 1
+
+
+def test_a_claim_that_was_left_half_made_holds_nothing_up(kafka):
+    from confluent_kafka import Consumer, Producer, TopicPartition
+
+    out = Output(kafka)
+    add("first")
+    output_of(*out.command)
+    (name,) = (
+        group.group_id
+        for group in kafka.admin.list_consumer_groups().result(TIMEOUT).valid
+        if f":{out.topic}:" in group.group_id
+    )
+    dead = Producer({"bootstrap.servers": kafka.address, "transactional.id": name, "transaction.timeout.ms": 900_000})
+    dead.init_transactions(TIMEOUT)
+    dead.begin_transaction()
+    owner = Consumer({"bootstrap.servers": kafka.address, "group.id": name})
+    dead.send_offsets_to_transaction([TopicPartition(out.topic, 0, 0)], owner.consumer_group_metadata(), TIMEOUT)
+    owner.close()
+    output_of(*out.command)
+    assert out.values() == ["first", "first"]
