@@ -40,7 +40,7 @@ struct Cursor {
   /// Of its last batch, as a transform downstream saw it. Lanes set it after their pass().
   std::atomic<Timestamp> event_time = Timestamp::min();
   mutable std::optional<SteadyTime> quiet_since;
-  /// It is not idle before this. Set at most once between two of its records.
+  /// It is not idle before this. Outages aside, it is set at most once between two of its records.
   std::optional<SteadyTime> grace_ends;
 
   bool is_done() const { return position >= end; }

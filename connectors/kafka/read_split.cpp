@@ -26,6 +26,8 @@ constexpr Duration kEvidenceLasts = std::chrono::seconds(2);
 /// When all partitions have been silent for this long and one resumes, the others are waited for.
 constexpr Duration kSilence = std::chrono::milliseconds(500);
 constexpr Duration kGrace = std::chrono::seconds(2);
+/// Writers may take this long to notice that a broker is back: librdkafka waits for up to 10 s, and half as much again.
+constexpr Duration kGraceAfterOutage = std::chrono::seconds(15);
 /// After this long, the log names a partition that keeps the watermark from moving.
 constexpr Duration kLongStall = std::chrono::seconds(3);
 
@@ -339,9 +341,18 @@ class TopicSplit final : public Split {
     if (!survey) return;
     if (survey->partitions) adopt(*survey->partitions);
     surveyed_at_ = survey->ends.empty() ? SteadyTime() : survey->asked_at;
+    if (!survey->ends.empty()) note_answer(survey->asked_at);
     for (const auto& [partition, offset] : survey->ends) cursors_.all.at(partition).latest = offset;
     if (held_ > 0) align();
     watch_for_stall();
+  }
+
+  /// After an outage, a partition that has nothing new may only be waiting for its writer to come back.
+  void note_answer(SteadyTime asked_at) {
+    const std::optional<SteadyTime> before = std::exchange(answered_at_, asked_at);
+    const SteadyTime now = Clock::now();
+    if (!before || now - *before <= kEvidenceLasts) return;
+    for (auto& [partition, cursor] : cursors_.all) cursor.grace_ends = now + kGraceAfterOutage;
   }
 
   void watch_for_stall() {
@@ -382,6 +393,7 @@ class TopicSplit final : public Split {
   size_t held_ = 0;
   size_t unaligned_records_ = 0;
   SteadyTime surveyed_at_;
+  std::optional<SteadyTime> answered_at_;
   SteadyTime last_record_at_ = Clock::now();
   Stall stall_;
   int last_trouble_ = 0;

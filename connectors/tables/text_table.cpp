@@ -209,9 +209,9 @@ class TextTable final : public sql::Table, public sql::Overwritable {
   }
 
   AnyCollection read(const PBegin& begin, const std::vector<sql::Wanted>& wanted) const override {
-    ReadText read{pattern_,
-                  {.follow = definition_.follow, .encoding = properties_.encoding},
-                  row_format(definition_, properties_, shape_, wanted)};
+    // Apart, since GCC 12 destroys a nested aggregate's members twice if a later initialiser throws.
+    FileFormat format = row_format(definition_, properties_, shape_, wanted);
+    ReadText read{pattern_, {.follow = definition_.follow, .encoding = properties_.encoding}, std::move(format)};
     if (const auto& stream = input_.value().stream()) read.options.open_stream = [stream] { return stream->take(); };
     if (properties_.dead_letter_file.empty()) return begin | read;
     const auto [records, rejects] = begin | with_dead_letters(std::move(read));
