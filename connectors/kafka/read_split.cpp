@@ -69,6 +69,7 @@ class TopicSplit final : public Split {
     if (!options_.end) adopt(present_);
     // A partition whose leader is not known when it starts would wait half a second.
     find_partitions(fetcher_->client(), options_.topics);
+    answered_at_ = Clock::now();
     for (size_t lane = 0; lane < stage.lanes(); ++lane) emitters_.emplace_back(*plan_);
   }
 
@@ -341,17 +342,16 @@ class TopicSplit final : public Split {
     if (!survey) return;
     if (survey->partitions) adopt(*survey->partitions);
     surveyed_at_ = survey->ends.empty() ? SteadyTime() : survey->asked_at;
-    if (!survey->ends.empty()) note_answer(survey->asked_at);
+    if (!survey->ends.empty()) note_answer();
     for (const auto& [partition, offset] : survey->ends) cursors_.all.at(partition).latest = offset;
     if (held_ > 0) align();
     watch_for_stall();
   }
 
   /// After an outage, a partition that has nothing new may only be waiting for its writer to come back.
-  void note_answer(SteadyTime asked_at) {
-    const std::optional<SteadyTime> before = std::exchange(answered_at_, asked_at);
+  void note_answer() {
     const SteadyTime now = Clock::now();
-    if (!before || now - *before <= kEvidenceLasts) return;
+    if (now - std::exchange(answered_at_, now) <= kEvidenceLasts) return;
     for (auto& [partition, cursor] : cursors_.all) cursor.grace_ends = now + kGraceAfterOutage;
   }
 
@@ -393,7 +393,7 @@ class TopicSplit final : public Split {
   size_t held_ = 0;
   size_t unaligned_records_ = 0;
   SteadyTime surveyed_at_;
-  std::optional<SteadyTime> answered_at_;
+  SteadyTime answered_at_;
   SteadyTime last_record_at_ = Clock::now();
   Stall stall_;
   int last_trouble_ = 0;

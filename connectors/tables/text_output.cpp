@@ -23,7 +23,7 @@ bool names_change(const Cell& text) {
 }
 
 template <class Write>
-RecordFormat line_by_line(const sql::Result& result, std::string description, std::string header, Write write) {
+RecordFormat line_by_line(const sql::Result& result, std::string description, std::string header, const Write& write) {
   return {std::move(description), std::move(header),
           [width = result.width(), write](const Batch& batch, size_t begin, size_t end, Encoder& out) {
             const sql::Records records(batch, width);

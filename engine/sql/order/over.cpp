@@ -12,8 +12,7 @@ constexpr size_t kRowsAtOnce = 1024;
 
 ChangeList change_list(const OverSpec& spec) {
   Columns cells = spec.plan.cells();
-  std::vector<size_t> shown;
-  for (size_t at = 0; at < spec.plan.input_columns; ++at) shown.push_back(at);
+  std::vector<size_t> shown = all_positions(spec.plan.input_columns);
   for (const Column& result : spec.plan.results()) {
     shown.push_back(cells.size());
     cells.push_back(result);
