@@ -1,3 +1,4 @@
+#include <millrace/engine/sql/data/positions.hpp>
 #include <millrace/engine/sql/order/over.hpp>
 #include <millrace/engine/sql/order/over_evaluator.hpp>
 
