@@ -23,6 +23,9 @@ constexpr Duration kDrift = std::chrono::seconds(10);
 constexpr size_t kRecordsBetweenAlignments = 5000;
 /// How long a broker's word that a partition has no more records counts.
 constexpr Duration kEvidenceLasts = std::chrono::seconds(2);
+/// Nor does it count this long after it came. That is less than a partition must be quiet to be idle, so that the
+/// silence of a broker that has just died is not taken for that.
+constexpr Duration kAnswerLasts(800);
 /// When all partitions have been silent for this long and one resumes, the others are waited for.
 constexpr Duration kSilence = std::chrono::milliseconds(500);
 constexpr Duration kGrace = std::chrono::seconds(2);
@@ -112,9 +115,10 @@ class TopicSplit final : public Split {
     if (options_.end) return false;
     if (monitor_) monitor_->watch_ends();
     const SteadyTime now = Clock::now();
+    const bool has_evidence = now - surveyed_at_ <= kEvidenceLasts && now - answered_at_ <= kAnswerLasts;
     for (const auto& [partition, cursor] : cursors_.all) {
       if (cursor.is_gone) continue;
-      if (now - surveyed_at_ > kEvidenceLasts || now < cursor.grace_ends || !is_caught_up(partition, cursor)) {
+      if (!has_evidence || now < cursor.grace_ends || !is_caught_up(partition, cursor)) {
         cursor.quiet_since.reset();
       } else if (!cursor.quiet_since) {
         cursor.quiet_since = now;
