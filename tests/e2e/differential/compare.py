@@ -15,6 +15,8 @@ from differential.queries import Generator
 from differential.tables import make_tables
 
 BATCH_SIZE = 250
+# This seed joins three copies of a large join without a key, which takes us minutes.
+TOO_LARGE = 72936
 # Threads, then experiments.
 WAYS = [
     ["2"],
@@ -104,7 +106,10 @@ def same_rows(ours, theirs, query):
     def arranged(rows):
         columns = sorted(range(len(query.kinds)), key=lambda i: query.kinds[i] == "approx")
         rows = [[comparable(row[i], query.kinds[i]) for i in columns] for row in rows]
-        return rows if query.is_ordered else sorted(rows, key=lambda row: (row[:exact], list(map(coarse, row[exact:]))))
+        return rows if query.is_ordered else sorted(rows, key=place)
+
+    def place(row):
+        return row[:exact], list(map(coarse, row[exact:])), row[exact:]
 
     def coarse(cell):
         return float(f"{round(cell[1], 4):.5g}") if len(cell) == 2 else math.inf, cell[0]
@@ -129,6 +134,12 @@ def judge(ours, query, reference):
     report = f"DuckDB's text: {query.text}\nours: {str(ours)[:1000]}\nDuckDB's: {str(theirs)[:1000]}"
     if they_failed and not theirs.startswith(("Out of Range", "Conversion", "Invalid Input")):
         return Outcome("skip", report)
+    # DuckDB casts LAG's default to the type of its value, where we take their common type. It also negates the least
+    # BIGINT, if that is a constant, into a wider type.
+    narrows_default = they_failed and "to type DECIMAL" in theirs and "LAG(" in query.text
+    widens_constant = we_failed and "--9223372036854775808: overflow" in ours
+    if we_failed != they_failed and (narrows_default or widens_constant):
+        return Outcome("skip", report)
     if we_failed:
         return Outcome("both fail" if they_failed else "differ", report)
     # DuckDB's optimizer has faults of its own. Such a query counts neither way.
@@ -138,7 +149,10 @@ def judge(ours, query, reference):
 
 def run_batch(batch):
     tables = make_tables(Random(batch))
-    seeds = range(batch * BATCH_SIZE, (batch + 1) * BATCH_SIZE)
+    seeds = list(range(batch * BATCH_SIZE, (batch + 1) * BATCH_SIZE))
+    if TOO_LARGE in seeds:
+        seeds.remove(TOO_LARGE)
+        yield Outcome("skip")
     texts = [Generator(seed, 0).statement().text for seed in seeds]
     way = WAYS[batch % len(WAYS)]
     reference = Reference(tables)
