@@ -30,7 +30,8 @@ AnyMessageFormat as_lines(const std::shared_ptr<const Layout>& layout) {
 }
 
 /// No `format` is Avro.
-AnyMessageFormat format_of(const Settings& settings, std::optional<Format> format, Layout fields, const AvroOptions& avro) {
+AnyMessageFormat format_of(const Settings& settings, std::optional<Format> format, Layout fields,
+                           const AvroOptions& avro) {
   const auto layout = std::make_shared<const Layout>(std::move(fields));
   if (!format) {
     return detail::avro_messages({.layout = layout}, settings.registry.value(), avro);

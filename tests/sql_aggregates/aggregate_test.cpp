@@ -91,9 +91,10 @@ TEST_CASE("after every event the changelog adds up to the finite answer") {
            "SELECT k, COUNT(*), SUM(v), AVG(v), MIN(s), MAX(v), STRING_AGG(s) FROM t GROUP BY k",
            "SELECT COUNT(DISTINCT v), COUNT(DISTINCT v) FILTER (WHERE k = 1), SUM(DISTINCT k), MAX(s), COUNT(*) FROM t",
            "SELECT s, COUNT(DISTINCT v) FILTER (WHERE k > 1), AVG(DISTINCT v) FILTER (WHERE k < 2) FROM t GROUP BY s",
- "SELECT k, COUNT(DISTINCT s), COUNT(DISTINCT s) FILTER (WHERE v > 0), COUNT(DISTINCT v), SUM(v) FROM t GROUP BY k",
- "WITH c AS (SELECT k, COUNT(*) AS n FROM t GROUP BY k) SELECT k FROM c WHERE n = (SELECT MAX(n) FROM c)",
-"SELECT n, COUNT(*), MIN(k), MAX(m), SUM(n * 1e0), COUNT(DISTINCT m), MEDIAN(k), BIT_OR(k) "
+           "SELECT k, COUNT(DISTINCT s), COUNT(DISTINCT s) FILTER (WHERE v > 0), COUNT(DISTINCT v), SUM(v) FROM t "
+           "GROUP BY k",
+           "WITH c AS (SELECT k, COUNT(*) AS n FROM t GROUP BY k) SELECT k FROM c WHERE n = (SELECT MAX(n) FROM c)",
+           "SELECT n, COUNT(*), MIN(k), MAX(m), SUM(n * 1e0), COUNT(DISTINCT m), MEDIAN(k), BIT_OR(k) "
            "FROM (SELECT k, COUNT(*) AS n, MAX(s) AS m FROM t GROUP BY k) GROUP BY n",
            "SELECT COUNT(*), MAX(n) FROM (SELECT s, COUNT(*) AS n FROM t GROUP BY s) WHERE MOD(n, 3) = 1",
        }) {

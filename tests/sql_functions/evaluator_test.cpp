@@ -49,7 +49,9 @@ struct Fixture {
   Rows seen;
 };
 
-ExprPtr with(std::string_view name, const ExprPtr& left, int64_t right) { return call(name, {left, bigint_constant(right)}); }
+ExprPtr with(std::string_view name, const ExprPtr& left, int64_t right) {
+  return call(name, {left, bigint_constant(right)});
+}
 
 Rows listed(Selection selection) {
   Rows rows;
@@ -59,7 +61,8 @@ Rows listed(Selection selection) {
 
 bool plain_like(std::u32string_view text, std::u32string_view pattern) {
   if (pattern.empty()) return text.empty();
-  if (pattern[0] == '%') return plain_like(text, pattern.substr(1)) || (!text.empty() && plain_like(text.substr(1), pattern));
+  if (pattern[0] == '%')
+    return plain_like(text, pattern.substr(1)) || (!text.empty() && plain_like(text.substr(1), pattern));
   return !text.empty() && (pattern[0] == '_' || pattern[0] == text[0]) && plain_like(text.substr(1), pattern.substr(1));
 }
 
@@ -119,7 +122,8 @@ TEST_CASE_FIXTURE(Fixture, "IN takes many constants") {
 
 TEST_CASE_FIXTURE(Fixture, "an expression reads as SQL") {
   const ExprPtr text = cast(with("*", with("+", x, 1), 2), TypeId::varchar);
-  const ExprPtr condition = call("AND", {call("LIKE", {text, text_constant("it's%")}), call("NOT", {call("IS NULL", {x})})});
+  const ExprPtr condition =
+      call("AND", {call("LIKE", {text, text_constant("it's%")}), call("NOT", {call("IS NULL", {x})})});
   CHECK(to_string(*condition) == "CAST((x + 1) * 2 AS VARCHAR) LIKE 'it''s%' AND NOT (x IS NULL)");
 }
 

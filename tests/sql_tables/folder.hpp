@@ -55,6 +55,6 @@ class Folder {
 
 #define CHECK_SAYS(message, part)                      \
   do {                                                 \
-    const std::string& said = (message);                \
+    const std::string& said = (message);               \
     CHECK_MESSAGE(said.find(part) != said.npos, said); \
   } while (false)

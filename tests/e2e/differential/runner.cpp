@@ -7,7 +7,8 @@
 // Usage: test_query_runner THREADS [EXPERIMENT...]
 //
 // Reads commands, each ended by a zero byte. `TABLE name estimate query` keeps a query's rows as a table; an estimate
-// of 0 is none. Anything else is a query, answered by a line of JSON: {"types": [...], "rows": [...]} or {"error": ...}.
+// of 0 is none. Anything else is a query, answered by a line of JSON: {"types": [...], "rows": [...]} or {"error":
+// ...}.
 
 namespace {
 
