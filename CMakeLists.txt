@@ -14,7 +14,7 @@ include(cmake/Targets.cmake)
 
 millrace_library(windowing FOLDERS windowing PRIVATE cctz::cctz)
 millrace_library(engine
-  FOLDERS engine EXCEPT engine/sql
+  FOLDERS engine EXCEPT engine/sql engine/portable
   PUBLIC millrace::windowing Boost::headers fmt::fmt
   PRIVATE TBB::tbb Threads::Threads spdlog::spdlog nlohmann_json::nlohmann_json simdjson::simdjson hwy::hwy
           PkgConfig::pcre2 PkgConfig::xxhash cctz::cctz)

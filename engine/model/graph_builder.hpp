@@ -59,6 +59,8 @@ class GraphBuilder {
   /// Throws a GraphError in the name of the transform that is being applied.
   [[noreturn]] void refuse(const std::string& cause) const;
 
+  /// Whether many workers will run the graph. A transform whose stage needs one process then expands into others.
+  bool is_distributed = false;
   /// Set in a TestPipeline, which makes sure that each assertion in it has run.
   AssertionLedger* assertions = nullptr;
   /// Set by the pipeline: gives what the run that it will continue had learned.

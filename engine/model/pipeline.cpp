@@ -8,6 +8,7 @@ namespace millrace {
 Pipeline::Pipeline(PipelineOptions options) : options_(std::move(options)), builder_(std::make_unique<GraphBuilder>()) {
   validate(options_);
   Experiments::parse(options_.experiments);
+  builder_->is_distributed = is_distributed(options_);
   if (options_.reset) return;
   builder_->recall = [files = options_.file_system, folder = job_directory(options_)] {
     return JobDirectory::recall(files ? *files : *local_file_system(), folder);

@@ -32,8 +32,12 @@ std::string job_directory(const PipelineOptions& options) {
   return options.checkpoint_dir.empty() ? ".millrace/" + folder_name(options.job_name) : options.checkpoint_dir;
 }
 
+bool is_distributed(const PipelineOptions& options) {
+  return fold_name(options.runner) != "directrunner" && fold_name(options.runner) != "direct";
+}
+
 void validate(const PipelineOptions& options) {
-  if (fold_name(options.runner) != "directrunner" && fold_name(options.runner) != "direct") {
+  if (is_distributed(options)) {
     throw OptionError(
         fmt::format("--runner: there is no runner \"{}\"; the only one is DirectRunner", printable(options.runner)));
   }

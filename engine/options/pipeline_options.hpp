@@ -46,7 +46,36 @@ struct PipelineOptions {
   LogSink log_sink;
   /// Where the job directory is, in place of this machine's files.
   std::shared_ptr<FileSystem> file_system;
+  /// Serves the dashboard at this HOST:PORT, or if that is empty on the loopback address.
+  std::optional<std::string> ui;
+
+  // For distributed runners; docs/runners.md explains them.
+  /// The HOST:PORT of a job server that is running.
+  std::string job_endpoint;
+  /// The path of one to start.
+  std::string job_server;
+  /// LOOPBACK, PROCESS or DOCKER. Empty leaves the choice to the runner.
+  std::string environment_type;
+  /// The command or the image that starts a worker.
+  std::string environment_config;
+  std::string flink_master;
+  std::string spark_master;
+  /// How many bundles run at once. 0 leaves it to the runner.
+  int parallelism = 0;
+  /// NAME=VALUE pairs that the runner gets as they are.
+  std::vector<std::string> runner_options;
+
+  // For Dataflow.
+  std::string project;
+  std::string region;
+  std::string temp_location;
+  int num_workers = 0;
+  int max_num_workers = 0;
+  std::string autoscaling_algorithm;
 };
+
+/// Whether the runner is another than the embedded engine.
+bool is_distributed(const PipelineOptions& options);
 
 /// Where the job keeps its own files. Without checkpoint_dir, every job name has its own folder right inside .millrace.
 std::string job_directory(const PipelineOptions& options);

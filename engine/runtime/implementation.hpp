@@ -26,6 +26,8 @@ struct EventTimeRule {
   std::optional<Duration> max_delay;
 };
 
+struct Distribution;
+
 /// The functions behind a node of the graph: a link of chains, or a stage. Exactly one of the two makers is set.
 struct Implementation {
   std::function<std::unique_ptr<Operator>(NodeContext&)> make_operator;
@@ -39,6 +41,9 @@ struct Implementation {
   /// The path of every file that it writes starts with one of these, each as long as can be known beforehand. A #
   /// in them also matches any digit. A job does not tail such files.
   std::vector<std::string> output_prefixes;
+  /// How many workers can share a stage's work. Without it, one takes all of a finite input, and endless input is
+  /// refused.
+  std::shared_ptr<const Distribution> distribution;
 };
 
 }  // namespace millrace

@@ -93,6 +93,16 @@ class Split {
   /// Likewise, what tells the input that the saved position is durable. It runs after the checkpoint is written, unless
   /// a crash comes first, and must not wait: sinks commit after it.
   virtual std::function<void()> take_acknowledgement() { return {}; }
+
+  // Only distributed runners call the rest. There a split travels as what save() wrote, or else as the element that it
+  // was made from. One whose save() says no after it has started is read to its end in one bundle.
+
+  /// Before start(): the splits that are to take its place, so that about `workers` can read at once. None keeps it.
+  virtual std::vector<std::unique_ptr<Split>> divide(size_t /*workers*/) { return {}; }
+  /// The work that is left, in bytes if that is known.
+  virtual double remaining() const { return 1; }
+  /// Between reads: keeps that fraction of what is left, and gives the rest away if it can.
+  virtual std::unique_ptr<Split> split_off(double /*fraction*/) { return nullptr; }
 };
 
 /// Makes splits out of its input elements. Lanes call it concurrently.

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <millrace/engine/model/graph.hpp>
+#include <millrace/engine/options/pipeline_options.hpp>
+
+#include <stop_token>
+#include <string>
+
+namespace millrace::portable {
+
+/// What a runner tells a worker. The endpoints are HOST:PORT.
+struct WorkerAddress {
+  std::string id;
+  std::string control_endpoint;
+  /// Empty for none.
+  std::string logging_endpoint;
+};
+
+/// Runs the runner's bundles of a program's graph, until the runner hangs up or `stop` is asked for. One process may
+/// serve several times at once.
+void serve(const Graph& graph, const PipelineOptions& options, const WorkerAddress& address,
+           const std::stop_token& stop);
+
+}  // namespace millrace::portable
