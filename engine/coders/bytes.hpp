@@ -13,6 +13,12 @@ namespace millrace {
 /// Bytes that may be read, though not used, past the end of an Encoder's contents and of every string in a batch.
 inline constexpr size_t kPadding = 64;
 
+/// Maps 0, -1, 1, -2, ... to 0, 1, 2, 3, ..., so that integers near zero take few bytes.
+constexpr uint64_t to_zigzag(int64_t value) {
+  return (static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63);
+}
+constexpr int64_t from_zigzag(uint64_t zigzag) { return static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1)); }
+
 /// Bytes that are not what a coder wrote.
 class DecodeError : public Error {
  public:

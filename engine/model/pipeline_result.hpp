@@ -1,9 +1,12 @@
 #pragma once
 
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/metrics.hpp>
 #include <millrace/windowing/time.hpp>
 
 #include <cstdint>
+#include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -17,6 +20,9 @@ struct RejectCounts {
   uint64_t late = 0;
 };
 
+/// Learns how a job ended, and why if it failed.
+using FinishHandler = std::function<void(JobState, std::exception_ptr)>;
+
 /// A started pipeline, as a runner provides it. See PipelineResult.
 class Job {
  public:
@@ -27,6 +33,9 @@ class Job {
 
   virtual JobState state() const = 0;
   virtual JobState wait(std::optional<Duration> timeout) = 0;
+  virtual void on_finish(const FinishHandler& /*handler*/) {
+    throw Error("this runner does not announce the end of a job; call wait_until_finish()");
+  }
   virtual void cancel() = 0;
   virtual void drain() = 0;
   virtual void stop() = 0;
@@ -44,6 +53,9 @@ class [[nodiscard]] PipelineResult {
   /// Returns `done`, `cancelled` or `stopped`, or `running` after the timeout. If the job failed, throws why: usually a
   /// JobError.
   JobState wait_until_finish(std::optional<Duration> timeout = std::nullopt) const { return job_->wait(timeout); }
+  /// Calls `handler` once: on the job's thread when it has ended, or on this one if it has already. The handler may use
+  /// this result or drop it, and must not throw.
+  void on_finish(const FinishHandler& handler) const { job_->on_finish(handler); }
   /// Asks the job to stop soon, and to discard the output that it has not committed.
   void cancel() const { job_->cancel(); }
   /// Asks endless sources to end, so that open windows close and the job finishes.

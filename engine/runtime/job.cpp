@@ -21,7 +21,12 @@ class EmbeddedJob final : public Job {
 
   ~EmbeddedJob() override {
     cancel();
-    thread_.join();
+    // A finish handler may drop the last handle.
+    if (thread_.get_id() == std::this_thread::get_id()) {
+      thread_.detach();
+    } else {
+      thread_.join();
+    }
   }
 
   JobState state() const override {
@@ -39,6 +44,17 @@ class EmbeddedJob final : public Job {
     }
     if (state_ == JobState::failed) std::rethrow_exception(services_.failure());
     return state_;
+  }
+
+  void on_finish(const FinishHandler& handler) override {
+    std::unique_lock lock(mutex_);
+    const JobState state = state_;
+    if (state == JobState::running) {
+      finish_handlers_.push_back(handler);
+      return;
+    }
+    lock.unlock();
+    handler(state, failure_if(state));
   }
 
   void cancel() override {
@@ -63,9 +79,18 @@ class EmbeddedJob final : public Job {
   void run() {
     const JobState outcome = driver_->run();
     driver_.reset();
-    const std::lock_guard lock(mutex_);
+    const std::exception_ptr failure = failure_if(outcome);
+    std::unique_lock lock(mutex_);
     state_ = outcome;
     ended_.notify_all();
+    const std::vector<FinishHandler> handlers = std::move(finish_handlers_);
+    lock.unlock();
+    // From here on this object may be gone.
+    for (const FinishHandler& handler : handlers) handler(outcome, failure);
+  }
+
+  std::exception_ptr failure_if(JobState state) const {
+    return state == JobState::failed ? services_.failure() : nullptr;
   }
 
   Graph graph_;
@@ -78,6 +103,7 @@ class EmbeddedJob final : public Job {
   mutable std::mutex mutex_;
   std::condition_variable ended_;
   JobState state_ = JobState::running;
+  std::vector<FinishHandler> finish_handlers_;
   std::thread thread_;
 };
 

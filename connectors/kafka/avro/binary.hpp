@@ -6,10 +6,7 @@
 
 namespace millrace::avro {
 
-inline int64_t read_long(Decoder& in) {
-  const uint64_t bits = in.varint();
-  return static_cast<int64_t>((bits >> 1) ^ (0 - (bits & 1)));
-}
+inline int64_t read_long(Decoder& in) { return from_zigzag(in.varint()); }
 
 inline size_t read_size(Decoder& in) {
   const int64_t size = read_long(in);
@@ -17,8 +14,6 @@ inline size_t read_size(Decoder& in) {
   return static_cast<size_t>(size);
 }
 
-inline void write_long(int64_t value, Encoder& out) {
-  out.varint((static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63));
-}
+inline void write_long(int64_t value, Encoder& out) { out.varint(to_zigzag(value)); }
 
 }  // namespace millrace::avro

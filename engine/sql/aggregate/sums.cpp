@@ -12,13 +12,8 @@ namespace {
 
 __extension__ using UInt128 = unsigned __int128;
 
-void write_count(int64_t count, Encoder& out) {
-  out.varint((static_cast<uint64_t>(count) << 1) ^ static_cast<uint64_t>(count >> 63));
-}
-int64_t read_count(Decoder& in) {
-  const uint64_t zigzag = in.varint();
-  return static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1));
-}
+void write_count(int64_t count, Encoder& out) { out.varint(to_zigzag(count)); }
+int64_t read_count(Decoder& in) { return from_zigzag(in.varint()); }
 void write_real(double value, Encoder& out) { out.big_endian64(std::bit_cast<uint64_t>(value)); }
 double read_real(Decoder& in) { return std::bit_cast<double>(in.big_endian64()); }
 

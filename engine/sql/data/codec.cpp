@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kWord = sizeof(uint64_t);
 
 [[gnu::always_inline]] inline void write_integer(int64_t value, Encoder& out) {
-  const uint64_t zigzag = (static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63);
+  const uint64_t zigzag = to_zigzag(value);
   const size_t size = (std::bit_width(zigzag | 1) + 7) / 8;
   const size_t before = out.size();
   char* const at = out.extend(1 + kWord);
@@ -25,8 +25,6 @@ constexpr size_t kWord = sizeof(uint64_t);
 inline uint64_t low_bytes(const char* at, size_t size) {
   return Key::load<uint64_t>(at) & (~uint64_t{0} >> (64 - (8 * size)));
 }
-
-inline int64_t from_zigzag(uint64_t zigzag) { return static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1)); }
 
 [[gnu::always_inline]] inline int64_t read_integer(size_t size, Decoder& in) {
   if (size - 1 >= kWord) Decoder::fail("an integer has an impossible size");
