@@ -60,7 +60,7 @@ std::vector<std::string> sort_words(std::span<const char* const> words, std::opt
     }
     const size_t equals = std::min(word.find('='), word.size());
     const std::string name = fold_name(word.substr(0, equals));
-    const bool is_toggle = name == "follow" || name == "reset" || name == "help";
+    const bool is_toggle = name == "follow" || name == "reset" || name == "ui" || name == "help";
     if (equals == word.size() && !is_toggle && next < words.size() && !is_flag(words[next]))
       word.append("=").append(words[next++]);
     flags.push_back(name == "param" ? detail::escape_item(word) : word);

@@ -9,8 +9,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 namespace millrace {
+
+struct JobStatus;
 
 enum class JobState : uint8_t { running, done, failed, cancelled, stopped };
 
@@ -41,6 +44,8 @@ class Job {
   virtual void stop() = 0;
   virtual MetricResults metrics() const = 0;
   virtual RejectCounts rejects() const = 0;
+  virtual std::shared_ptr<const JobStatus> status(Duration /*patience*/) const { return nullptr; }
+  virtual std::string dashboard_url() const { return {}; }
 };
 
 /// A handle on a started pipeline, which any thread may use. It does not need the Pipeline. When its last copy goes, a
@@ -66,6 +71,13 @@ class [[nodiscard]] PipelineResult {
 
   MetricResults metrics() const { return job_->metrics(); }
   RejectCounts rejects() const { return job_->rejects(); }
+  /// What the job is doing, as of the end of the step in hand: see runtime/status.hpp. If that step outlasts
+  /// `patience`, the answer is the last one, and says where the job is stuck. Null on a distributed runner.
+  std::shared_ptr<const JobStatus> status(Duration patience = std::chrono::seconds(1)) const {
+    return job_->status(patience);
+  }
+  /// Where the page of PipelineOptions::ui is served, or empty.
+  std::string dashboard_url() const { return job_->dashboard_url(); }
 
  private:
   std::shared_ptr<Job> job_;

@@ -87,6 +87,7 @@ class FlagReader {
   std::string_view read_value(const OptionField& field, std::string_view name) {
     if (next_ < arguments_.size() && !std::string_view(arguments_[next_]).starts_with("--")) return arguments_[next_++];
     if (field.shape == Shape::toggle) return "true";
+    if (field.shape == Shape::optional) return {};
     throw OptionError(
         fmt::format("--{0} needs a value: --{0}={1}", name, names_file_of(field, name) ? "PATH" : field.placeholder));
   }

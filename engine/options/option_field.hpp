@@ -12,7 +12,8 @@ namespace millrace::detail {
 
 /// One member of an options struct, with its type erased. It borrows the member.
 struct OptionField {
-  enum class Shape : uint8_t { single, toggle, list, secret };
+  /// An `optional` flag may stand alone, for the empty text.
+  enum class Shape : uint8_t { single, toggle, list, secret, optional };
   using Texts = std::vector<std::string>;
 
   /// The member's name.

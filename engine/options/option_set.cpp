@@ -12,6 +12,7 @@ namespace millrace {
 
 BOOST_DESCRIBE_ENUM(LogLevel, debug, info, warn, error, off)
 BOOST_DESCRIBE_ENUM(OnBadRecord, fail, reject)
+BOOST_DESCRIBE_ENUM(GraphFormat, dot, mermaid)
 
 namespace {
 
@@ -45,7 +46,11 @@ std::string explanation(const OptionField& field) {
 std::string help_line(const OptionField& field) {
   constexpr size_t kColumn = 28;
   std::string usage = flag_of(field);
-  if (field.shape != OptionField::Shape::toggle) usage += '=' + field.placeholder;
+  if (field.shape == OptionField::Shape::optional) {
+    usage += "[=" + field.placeholder + ']';
+  } else if (field.shape != OptionField::Shape::toggle) {
+    usage += '=' + field.placeholder;
+  }
   const std::string text = explanation(field);
   if (text.empty()) return fmt::format("  {}\n", usage);
   if (usage.size() > kColumn) return fmt::format("  {}\n  {:{}}  {}\n", usage, "", kColumn, text);
@@ -97,6 +102,10 @@ OptionSet::OptionSet(PipelineOptions& pipeline) : pipeline_(&pipeline) {
   declare("idle_timeout", pipeline.idle_timeout, "How long all input is quiet before the clock closes windows");
   declare("on_bad_record", pipeline.on_bad_record, "Unless set, a finite job fails and an endless one rejects");
   declare("log_level", pipeline.log_level, "The least level that is logged");
+  declare("ui", pipeline.ui, "Serve the dashboard and /metrics, by default on this machine only")
+      .placeholder("HOST:PORT");
+  fields_.back().shape = Field::Shape::optional;
+  declare("print_graph", pipeline.print_graph, "Print the pipeline's graph instead of running it");
   declare("experiments", pipeline.experiments, "Extra checks, for tests").placeholder("NAME,...");
 }
 

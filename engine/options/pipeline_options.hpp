@@ -17,6 +17,8 @@ class FileSystem;
 /// What follows a record that cannot be parsed or processed: the job fails, or the record goes to rejects/.
 enum class OnBadRecord : uint8_t { fail, reject };
 
+enum class GraphFormat : uint8_t { dot, mermaid };
+
 /// The last part of the path that this process was started by.
 std::string program_name();
 
@@ -48,6 +50,8 @@ struct PipelineOptions {
   std::shared_ptr<FileSystem> file_system;
   /// Serves the dashboard at this HOST:PORT, or if that is empty on the loopback address.
   std::optional<std::string> ui;
+  /// mr::main prints the pipeline's graph instead of running it.
+  std::optional<GraphFormat> print_graph;
 
   // For distributed runners; docs/runners.md explains them.
   /// The HOST:PORT of a job server that is running.

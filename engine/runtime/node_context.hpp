@@ -11,6 +11,7 @@
 namespace millrace {
 
 class JobServices;
+class NodeContext;
 class Operator;
 struct Reject;
 
@@ -38,7 +39,7 @@ struct EventTimes {
 };
 
 /// One of a job's `threads` copies of every chain. One thread at a time runs a task on it.
-struct Lane {
+struct alignas(64) Lane {
   size_t index = 0;
   /// Of the task in hand.
   Ticket ticket = 0;
@@ -47,6 +48,8 @@ struct Lane {
   Timestamp event_time = Timestamp::min();
   /// The ends of its chains.
   std::vector<Operator*> inlets;
+  /// The transform that it is working for, if any. Another thread samples it: see runtime/in_hand.hpp.
+  const NodeContext* in_hand = nullptr;
 };
 
 /// What one transform has on one lane: its outputs, and its ways to report trouble.
@@ -87,6 +90,8 @@ class NodeContext {
 
   /// Counts an input batch. Throws if the job is stopping, which unwinds the chain.
   void admit(const Batch& batch);
+  /// The elements that it has admitted.
+  uint64_t received() const { return received_; }
   /// The batches that were admitted have been processed.
   void dismiss() { note_fit(received_); }
 

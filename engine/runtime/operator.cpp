@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/in_hand.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 
 namespace millrace {
@@ -5,6 +6,7 @@ namespace millrace {
 void Operator::push(const Batch& batch) {
   context_.admit(batch);
   const UserScope scope(context_.user());
+  const InHand in_hand(context_.lane(), &context_);
   try {
     process(batch);
   } catch (...) {

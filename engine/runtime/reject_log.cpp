@@ -2,6 +2,7 @@
 #include <millrace/engine/base/random_name.hpp>
 #include <millrace/engine/files/file_system.hpp>
 #include <millrace/engine/runtime/reject_log.hpp>
+#include <millrace/engine/runtime/reject_tally.hpp>
 #include <millrace/engine/schema/json_writer.hpp>
 
 #include <boost/beast/core/detail/base64.hpp>
@@ -58,10 +59,15 @@ RejectLog::Diversion::Diversion(Take take) : take_(std::move(take)) { diverted =
 RejectLog::Diversion::~Diversion() { diverted = nullptr; }
 
 RejectLog::RejectLog(FileSystem& files, const std::string& job_directory, Logger& logger)
-    : files_(&files), folder_(job_directory + "/rejects/"), logger_(&logger) {
+    : files_(&files), folder_(job_directory + "/rejects/"), logger_(&logger), tally_(std::make_shared<RejectTally>()) {
   name_ = to_string(Timestamp(std::chrono::system_clock::now()));
   std::erase_if(name_, [](char c) { return c == ':' || c == '-'; });
   name_ += "-" + random_name(8) + ".jsonl";
+}
+
+void RejectLog::count(const Reject& reject) {
+  ++(reject.late ? late_ : bad_);
+  tally_->add(reject);
 }
 
 size_t RejectLog::write(const Reject& reject, Timestamp timestamp) {

@@ -12,6 +12,7 @@ namespace millrace {
 
 class FileSystem;
 class Logger;
+class RejectTally;
 
 /// Counts a job's rejects, and keeps those that no dead-letter output takes in a file of this run's own under
 /// rejects/. docs/bad-records.md has the format. Any thread may count, write and flush; the rest is for the driver's.
@@ -33,7 +34,8 @@ class RejectLog {
 
   RejectLog(FileSystem& files, const std::string& job_directory, Logger& logger);
 
-  void count(const Reject& reject) { ++(reject.late ? late_ : bad_); }
+  void count(const Reject& reject);
+  const RejectTally& tally() const { return *tally_; }
   /// Holds the record in memory, and returns how many bytes it then holds.
   size_t write(const Reject& reject, Timestamp timestamp);
   /// For output that is refused after its checkpoint: makes the record durable now, in the file `name`.jsonl of its
@@ -68,6 +70,7 @@ class RejectLog {
   Logger* logger_;
   std::atomic<uint64_t> bad_ = 0;
   std::atomic<uint64_t> late_ = 0;
+  std::shared_ptr<RejectTally> tally_;
 
   std::map<std::string, std::atomic<bool>> fits_;
 

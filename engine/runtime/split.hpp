@@ -9,6 +9,7 @@
 namespace millrace {
 
 class SplitStage;
+struct InputStatus;
 
 enum class ReadResult : uint8_t {
   /// Call again.
@@ -82,6 +83,9 @@ class Split {
   /// For a split that reads inputs which come and go, each with event times of its own: appends those that may still
   /// deliver, under ids from StageContext::new_split_id(), which it saves. By default the split is its only part.
   virtual bool list_parts(std::vector<SplitStatus>& /*parts*/) const { return false; }
+  /// For the dashboard, about once a second: appends its name and backlog (runtime/status.hpp), or those of each of its
+  /// parts. It must not wait.
+  virtual void report_status(std::vector<InputStatus>& /*inputs*/) const {}
   /// The job is draining. An endless split returns true to be read until it says `done`, or false to end now.
   virtual bool drain() { return false; }
   /// Writes the position for Source::restore(), or returns false if the input cannot be read again: a restart then

@@ -14,6 +14,7 @@ namespace millrace {
 
 struct PipelineOptions;
 struct PlanNode;
+struct StageStatus;
 struct WindowingStrategy;
 
 /// A split that may still deliver.
@@ -147,6 +148,8 @@ class Stage {
   virtual Agenda agenda() const { return {}; }
   /// Appends the splits whose event times, taken together, say how far its output has got. By default it is one.
   virtual bool list_splits(std::vector<SplitStatus>& /*splits*/) const { return false; }
+  /// For the dashboard, about once a second: fills in what applies of runtime/status.hpp. It must not wait.
+  virtual void report_status(StageStatus& /*status*/) const {}
 
   /// Saves all that a new instance would need to go on from here. The job is paused meanwhile, so do what is slow in
   /// the state's functions. It is also called after the stage has finished.

@@ -39,6 +39,8 @@ class KeyGroup {
   virtual bool empty() const = 0;
   /// True if most of its memory lies unused. The stage then replaces it by a copy that it saves and restores.
   virtual bool is_sparse() const { return false; }
+  /// For the dashboard: about how many keys it holds, counted once in each window, or rows if it keeps rows. Quick.
+  virtual size_t entry_count() const { return 0; }
 
   /// Writes its entries, each under the key that it belongs to. The job is paused meanwhile, so this must take time in
   /// proportion to what has changed. An empty group is not loaded again: a new one takes its place.
