@@ -90,7 +90,7 @@ class Binder {
   Rows declared_table(const syntax::Statement& statement);
   Watermark watermark(const syntax::TableClauses& clauses, const Visibles& names);
   TablePtr open(const TableType& type, TableDefinition definition, bool is_target);
-  TablePtr open_target(const syntax::Relation& target);
+  TablePtr open_target(const syntax::Statement& insert, const Attributes& given);
 
   // expressions.cpp
   ExprPtr expression(const syntax::Term& term, Scope& scope);

@@ -22,7 +22,7 @@ ExprPtr assigned(const ExprPtr& value, const Column& column) {
 TablePtr Binder::insert(const syntax::Statement& statement, RelPtr& plan) {
   const syntax::Names& listed = statement.subject.columns;
   return at(statement.target->name.at, [&] {
-    TablePtr target = open_target(*statement.target);
+    TablePtr target = open_target(statement, plan->columns);
     const Columns& columns = target->columns();
     const size_t given = plan->columns.size();
     const size_t wanted = listed.empty() ? columns.size() : listed.size();

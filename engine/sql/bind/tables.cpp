@@ -143,17 +143,27 @@ TablePtr Binder::open(const TableType& type, TableDefinition definition, bool is
   return type.open(definition, builder_);
 }
 
-TablePtr Binder::open_target(const syntax::Relation& target) {
+TablePtr Binder::open_target(const syntax::Statement& insert, const Attributes& given) {
+  const auto open_for_insert = [&](const TableType& type, TableDefinition definition) {
+    const syntax::Names& listed = insert.subject.columns;
+    definition.lists_columns = !listed.empty();
+    for (size_t i = 0; i < (listed.empty() ? given.size() : listed.size()); ++i) {
+      definition.inserted.push_back(
+          {listed.empty() ? given[i].name : listed[i].text, i < given.size() ? given[i].type : Type()});
+    }
+    return open(type, std::move(definition), true);
+  };
+  const syntax::Relation& target = *insert.target;
   const std::string& name = target.name.text;
   const std::vector<std::string> names = keys_of(definitions_);
   if (target.kind == syntax::Relation::Kind::location || (looks_like_path(name) && !find_name(name, names, "table"))) {
-    return open(type_for_location(catalog_, name), {name}, true);
+    return open_for_insert(type_for_location(catalog_, name), {name});
   }
   const Definition& definition = definitions_.at(names[require_name(name, names, "table")]);
   if (definition.table) return definition.table;
   if (definition.is_view()) throw GraphError("a view cannot be written to");
   Declaration declaration(catalog_, definition.tree->source, *definition.statement);
-  return open(*declaration.type, std::move(declaration.table), true);
+  return open_for_insert(*declaration.type, std::move(declaration.table));
 }
 
 }  // namespace millrace::sql::bind

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/base/function_ref.hpp>
 #include <millrace/engine/model/pcollection.hpp>
 #include <millrace/engine/sql/data/record.hpp>
 
@@ -61,6 +62,34 @@ enum class Updates : uint8_t {
   upserts,
 };
 
+/// Asks a table for the rows that have certain keys. One thread at a time uses it, and it may block.
+class Finder {
+ public:
+  Finder() = default;
+  Finder(const Finder&) = delete;
+  Finder& operator=(const Finder&) = delete;
+  virtual ~Finder() = default;
+
+  /// `keys` are records of the key columns, which differ and have no NULL. Gives each row that has one of them once, as
+  /// a record of the wanted columns that is valid during the call. Rows with other keys do no harm.
+  virtual void find(std::span<const Cell> keys, FunctionRef<void(const Cell*)> found) = 0;
+  /// Any thread may call it, to make find() return or throw soon.
+  virtual void cancel() {}
+};
+
+/// What a table offers to a join with FOR SYSTEM_TIME AS OF.
+struct LookupFacts {
+  /// Positions of the columns that may be part of a key.
+  std::vector<size_t> keys;
+  /// How long an answer is used again, and roughly how much memory the answers may take.
+  Duration cache_lifetime{};
+  size_t cache_bytes = 0;
+};
+
+struct Expr;
+class Table;
+using TablePtr = std::shared_ptr<const Table>;
+
 /// A table, opened for one pipeline. Connectors implement it.
 class Table {
  public:
@@ -77,6 +106,17 @@ class Table {
   /// Inside a transform's expand(): records of the wanted columns, in that order. There may be none.
   virtual AnyCollection read(const PBegin& begin, const std::vector<Wanted>& wanted) const = 0;
 
+  /// The table of exactly those rows for which `term` is TRUE, with the same columns; or null, and the engine tests it.
+  /// The id of each column in `term` is its position.
+  virtual TablePtr where(const Expr& /*term*/) const { return nullptr; }
+  /// Without any, FOR SYSTEM_TIME AS OF reads the whole table once.
+  virtual std::optional<LookupFacts> lookups() const { return std::nullopt; }
+  /// While the job runs, on any thread. `keys` are positions, and all of them are wanted.
+  virtual std::unique_ptr<Finder> make_finder(const std::vector<size_t>& /*keys*/,
+                                              const std::vector<Wanted>& /*wanted*/) const {
+    return nullptr;
+  }
+
   virtual Updates updates() const { return Updates::refused; }
   /// What to tell a user whose updating query it refuses.
   virtual std::string advice_on_updates() const { return {}; }
@@ -85,8 +125,6 @@ class Table {
   /// Inside a transform's expand(). The result has the table's columns.
   virtual void write(const Result& /*result*/) const { throw GraphError(description() + " cannot be written to"); }
 };
-
-using TablePtr = std::shared_ptr<const Table>;
 
 /// A CREATE EXTERNAL TABLE, or a quoted location. Computed columns and WATERMARK are the engine's business.
 struct TableDefinition {
@@ -102,6 +140,9 @@ struct TableDefinition {
   bool follow = false;
   /// It is opened for INSERT INTO, so it need not exist, and nothing is inferred.
   bool is_target = false;
+  /// Of a target: the query's columns, under the names that the INSERT lists if it `lists_columns`.
+  Columns inserted;
+  bool lists_columns = false;
 };
 
 /// A connector's tables.

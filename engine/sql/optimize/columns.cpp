@@ -33,7 +33,7 @@ class Pruner {
   }
 
   RelPtr prune(const RelPtr& rel) {
-    if (const auto* scan = rel->as<Scan>()) return prune_scan(*scan);
+    if (const auto* scan = rel->as<Scan>()) return make_rel(prune_scan(*scan));
     if (const auto* values = rel->as<Values>()) return prune_values(*values);
     if (const auto* project = rel->as<Project>()) return prune_project(*project, rel->inputs[0]);
     if (rel->as<Union>()) return prune_union(*rel);
@@ -43,6 +43,7 @@ class Pruner {
     visit_parts(
         operation, [&](ExprPtr& expr) { use_whole(*expr); },
         [&](Attribute& column) { uses_[column.id].is_whole = true; }, [](Attribute& /*column*/) {});
+    if (auto* lookup = std::get_if<Lookup>(&operation)) lookup->scan = prune_scan(lookup->scan);
     const bool narrows = !rel->as<Filter>() && !rel->as<Watermark>();
     std::vector<RelPtr> inputs = rel->inputs;
     // The right side of a lateral join uses columns of the left, so it goes first.
@@ -109,14 +110,14 @@ class Pruner {
     return true;
   }
 
-  RelPtr prune_scan(const Scan& scan) const {
+  Scan prune_scan(const Scan& scan) const {
     Scan pruned{scan.table};
     for (size_t i = 0; i < scan.columns.size(); ++i) {
       if (!is_used(scan.columns[i])) continue;
       pruned.wanted.push_back({scan.wanted[i].position, uses_.at(scan.columns[i].id).wanted_fields()});
       pruned.columns.push_back(scan.columns[i]);
     }
-    return make_rel(std::move(pruned));
+    return pruned;
   }
 
   RelPtr prune_values(const Values& values) {

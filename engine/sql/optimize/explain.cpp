@@ -64,11 +64,21 @@ void add_paths(const std::string& before, const Columns& columns, const std::vec
   }
 }
 
+std::string describe_scan(const Scan& scan) {
+  std::vector<std::string> paths;
+  add_paths("", scan.table->columns(), scan.wanted, paths);
+  return scan.table->description() + list(": ", paths);
+}
+
 struct Describer {
-  std::string operator()(const Scan& scan) const {
-    std::vector<std::string> paths;
-    add_paths("", scan.table->columns(), scan.wanted, paths);
-    return "Scan " + scan.table->description() + list(": ", paths);
+  std::string operator()(const Scan& scan) const { return "Scan " + describe_scan(scan); }
+  std::string operator()(const Lookup& lookup) const {
+    std::vector<std::string> keys;
+    keys.reserve(lookup.keys.size());
+    for (size_t i = 0; i < lookup.keys.size(); ++i)
+      keys.push_back(lookup.keys[i].name + " = " + text_of(lookup.values[i]));
+    return (lookup.is_outer ? "Left lookup in " : "Lookup in ") + describe_scan(lookup.scan) + list(" by ", keys) +
+           (lookup.condition ? " testing " + text_of(lookup.condition) : "");
   }
   std::string operator()(const Values& values) const {
     return "Values " + std::to_string(values.rows.size()) + (values.rows.size() == 1 ? " row" : " rows") +

@@ -71,7 +71,7 @@ Exprs take_through(Exprs& terms, const Rel& rel) {
   if (const auto* project = rel.as<Project>()) return take_through_project(terms, *project);
   if (const auto* over = rel.as<Over>()) return take_within(terms, Rows::same, over->partition);
   if (const auto* top = rel.as<TopN>()) return take_within(terms, Rows::same, top->partition);
-  if (rel.as<Unnest>()) return take_within(terms, Rows::more, input);
+  if (rel.as<Unnest>() || rel.as<Lookup>()) return take_within(terms, Rows::more, input);
   if (const auto* aggregate = rel.as<Aggregate>(); aggregate && !is_scalar(*aggregate)) {
     return take_within(terms, aggregate->window ? Rows::more : Rows::same, aggregate->keys);
   }

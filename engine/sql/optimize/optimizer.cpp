@@ -14,7 +14,7 @@ RelPtr optimize(RelPtr plan, const Settings& settings) {
   plan = push_filters(plan);
   if (RelPtr flat = decorrelate(plan); flat != plan) plan = push_filters(simplify_expressions(flat));
   plan = order_joins(find_top_n(plan));
-  plan = tidy(extract_fields(plan));
+  plan = tidy(extract_fields(hand_over_filters(plan)));
   if (RelPtr expanded = expand_sessions(plan); expanded != plan) plan = tidy(expanded);
 
   plan = pick(merge_projects(pick(plan, result)), result);

@@ -17,6 +17,8 @@ RelPtr push_filters(const RelPtr& plan);
 /// Leaves no lateral join. Throws GraphError for a subquery that has no other form.
 RelPtr decorrelate(const RelPtr& plan);
 RelPtr order_joins(const RelPtr& plan);
+/// Leaves to each table the terms above its Scan that it can test itself.
+RelPtr hand_over_filters(const RelPtr& plan);
 
 /// Takes the fields that are used out of ROWs below the operations that hold rows.
 RelPtr extract_fields(const RelPtr& plan);

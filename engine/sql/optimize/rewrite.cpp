@@ -57,6 +57,12 @@ struct PartVisitor {
     visit(top.order);
     if (top.number) given(*top.number);
   }
+  void operator()(Lookup& lookup) const {
+    (*this)(lookup.scan);
+    std::ranges::for_each(lookup.keys, used);
+    visit(lookup.values);
+    visit(lookup.condition);
+  }
 
   void visit(ExprPtr& expr) const {
     if (expr) on_expression(expr);

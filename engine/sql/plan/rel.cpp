@@ -18,6 +18,7 @@ class ColumnLister {
   Attributes operator()(const Watermark& /*watermark*/) const { return input_and({}); }
   Attributes operator()(const Sort& /*sort*/) const { return input_and({}); }
   Attributes operator()(const Windows& windows) const { return input_and({windows.window.start, windows.window.end}); }
+  Attributes operator()(const Lookup& lookup) const { return input_and(lookup.scan.columns); }
   Attributes operator()(const TopN& top) const {
     return input_and(top.number ? Attributes{*top.number} : Attributes());
   }

@@ -171,8 +171,20 @@ struct TopN {
   std::optional<Attribute> number;
 };
 
-using Operation =
-    std::variant<Scan, Values, Filter, Project, Watermark, Windows, Aggregate, Join, Union, Unnest, Sort, Over, TopN>;
+/// A join with a table that is asked for its rows by key, as they are then. Gives the input's columns and the scan's.
+struct Lookup {
+  Scan scan;
+  /// Columns of the scan, and for each the value that it must have: an expression of the input, of the same type.
+  Attributes keys;
+  Exprs values;
+  /// What a pair must pass besides. Null is TRUE.
+  ExprPtr condition;
+  /// A row without a match is given once, with NULLs.
+  bool is_outer = false;
+};
+
+using Operation = std::variant<Scan, Values, Filter, Project, Watermark, Windows, Aggregate, Join, Union, Unnest, Sort,
+                               Over, TopN, Lookup>;
 
 struct Rel;
 using RelPtr = std::shared_ptr<const Rel>;

@@ -94,6 +94,19 @@ class Deriver {
     return traits;
   }
 
+  Traits operator()(const Lookup& lookup) const {
+    if (inputs_[0].is_updating) {
+      throw GraphError(lookup.scan.table->description() +
+                       " may change between lookups, so the rows of an updating result could not be taken back; look "
+                       "it up before the grouping or join, or leave out FOR SYSTEM_TIME AS OF to read it once");
+    }
+    Traits traits = passed_on();
+    traits.key.reset();
+    const Duration lifetime = lookup.scan.table->lookups()->cache_lifetime;
+    traits.method = lifetime > Duration(0) ? "cached for " + duration_text(lifetime) : "not cached";
+    return traits;
+  }
+
   Traits operator()(const Union& all) const {
     Traits traits{.trusts_any_time = true};
     for (const Traits& input : inputs_) {
