@@ -5,6 +5,7 @@ option(MILLRACE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_BUILD_CLI "Build the millrace program" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_BUILD_BENCHMARKS "Build the benchmark programs" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_PORTABLE "Build the runners for Flink, Spark and others, if their libraries are found" ON)
 option(MILLRACE_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_WERROR "Treat compiler warnings as errors" OFF)
 set(MILLRACE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
@@ -36,6 +37,10 @@ millrace_library(tables
   FOLDERS connectors/tables
   PUBLIC millrace::sql millrace::connectors
   PRIVATE cctz::cctz)
+
+if(MILLRACE_PORTABLE)
+  include(cmake/Portable.cmake)
+endif()
 
 if(rdkafka_FOUND AND curl_FOUND)
   millrace_library(kafka

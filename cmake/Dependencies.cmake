@@ -26,3 +26,27 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 # Only millrace::kafka needs these. Of libcurl it takes the headers; the library is loaded when a registry is first asked.
 pkg_check_modules(rdkafka QUIET IMPORTED_TARGET rdkafka>=2.0.2)
 pkg_check_modules(curl QUIET libcurl)
+
+# Only millrace::portable needs gRPC. Its archives are taken where there are any: loading the thirty shared libraries
+# would double the time that a small job takes.
+pkg_check_modules(grpc QUIET grpc++_unsecure>=1.51 protobuf)
+if(grpc_FOUND AND NOT TARGET millrace::grpc)
+  block()
+    # The pkg-config files leave out the last three.
+    set(names ${grpc_STATIC_LIBRARIES} upb address_sorting cares)
+    list(REMOVE_DUPLICATES names)
+    list(REMOVE_ITEM names atomic dl m pthread rt)
+    set(libraries)
+    foreach(name ${names})
+      unset(library)
+      find_library(library NAMES lib${name}.a ${name} HINTS ${grpc_LIBRARY_DIRS} NO_CACHE)
+      if(library)
+        list(APPEND libraries ${library})
+      endif()
+    endforeach()
+    list(JOIN libraries , libraries)
+    add_library(millrace::grpc INTERFACE IMPORTED)
+    target_include_directories(millrace::grpc INTERFACE ${grpc_INCLUDE_DIRS})
+    target_link_libraries(millrace::grpc INTERFACE $<LINK_GROUP:RESCAN,${libraries}> Threads::Threads)
+  endblock()
+endif()

@@ -17,6 +17,14 @@ function(millrace_own_target target)
   endif()
 endfunction()
 
+# A library is installed with the others. As part of another project, it is built only if that uses it.
+function(millrace_list_library target)
+  if(NOT PROJECT_IS_TOP_LEVEL AND NOT MILLRACE_INSTALL)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+  set_property(DIRECTORY APPEND PROPERTY MILLRACE_LIBRARIES ${target})
+endfunction()
+
 # millrace::NAME, a static library of every source under FOLDERS but not under EXCEPT. A library that makes
 # itself known when a program starts names the C symbol that REGISTERS it, so that the linker keeps that.
 function(millrace_library name)
@@ -29,10 +37,7 @@ function(millrace_library name)
   add_library(millrace_${name} STATIC ${sources})
   add_library(millrace::${name} ALIAS millrace_${name})
   set_target_properties(millrace_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
-  if(NOT PROJECT_IS_TOP_LEVEL AND NOT MILLRACE_INSTALL)
-    set_target_properties(millrace_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
-  endif()
-  set_property(DIRECTORY APPEND PROPERTY MILLRACE_LIBRARIES millrace_${name})
+  millrace_list_library(millrace_${name})
   # A project that names no build type still gets a fast engine.
   target_compile_options(millrace_${name} PRIVATE -fno-semantic-interposition $<$<CONFIG:>:-O2>)
   target_compile_features(millrace_${name} PUBLIC cxx_std_20)
