@@ -18,7 +18,7 @@ millrace_library(engine
   FOLDERS engine EXCEPT engine/sql engine/portable
   PUBLIC millrace::windowing Boost::headers fmt::fmt
   PRIVATE TBB::tbb Threads::Threads spdlog::spdlog nlohmann_json::nlohmann_json simdjson::simdjson hwy::hwy
-          PkgConfig::pcre2 PkgConfig::xxhash cctz::cctz)
+          PkgConfig::pcre2 PkgConfig::xxhash cctz::cctz ${CMAKE_DL_LIBS})
 # The loops that are left scalar there are gathers, which the compiler's vectoriser makes several times slower.
 set_source_files_properties(engine/state/key_kernels.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 set_source_files_properties(engine/runtime/lane_pool.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
@@ -42,12 +42,16 @@ if(MILLRACE_PORTABLE)
   include(cmake/Portable.cmake)
 endif()
 
+if(curl_FOUND)
+  millrace_library(http FOLDERS connectors/http PUBLIC millrace::engine)
+  target_include_directories(millrace_http SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
+endif()
+
 if(rdkafka_FOUND AND curl_FOUND)
   millrace_library(kafka
     FOLDERS connectors/kafka
     PUBLIC millrace::connectors
-    PRIVATE PkgConfig::rdkafka PkgConfig::xxhash Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-  target_include_directories(millrace_kafka SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
+    PRIVATE PkgConfig::rdkafka PkgConfig::xxhash Threads::Threads nlohmann_json::nlohmann_json millrace::http)
   millrace_library(kafka_table FOLDERS connectors/kafka_table PUBLIC millrace::kafka millrace::tables)
 else()
   message(STATUS "millrace::kafka is left out: it needs librdkafka 2.0.2 or later, and libcurl")

@@ -23,9 +23,11 @@ if(NOT TARGET cctz::cctz)
 endif()
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
-# Only millrace::kafka needs these. Of libcurl it takes the headers; the library is loaded when a registry is first asked.
+# Only millrace::kafka needs this.
 pkg_check_modules(rdkafka QUIET IMPORTED_TARGET rdkafka>=2.0.2)
-pkg_check_modules(curl QUIET libcurl)
+# millrace::http and millrace::cloud take only the headers of these; the libraries are loaded on first use.
+pkg_check_modules(curl QUIET libcurl>=7.68)
+pkg_check_modules(crypto QUIET libcrypto>=3)
 
 # Only millrace::portable needs gRPC. Its archives are taken where there are any: loading the thirty shared libraries
 # would double the time that a small job takes.

@@ -2,6 +2,7 @@
 
 #include <millrace/connectors/filesystems/compression.hpp>
 #include <millrace/engine/files/local.hpp>
+#include <millrace/engine/files/schemes.hpp>
 #include <millrace/engine/model/pcollection.hpp>
 
 #include <functional>
@@ -31,7 +32,7 @@ struct FileWriteOptions {
   bool is_windowed = false;
   std::optional<uint64_t> roll_size;
   std::optional<Duration> roll_interval;
-  std::shared_ptr<FileSystem> files = local_file_system();
+  std::shared_ptr<FileSystem> files = any_file_system();
 };
 
 /// The settings that all transforms which write files share. Each returns a changed copy.

@@ -2,6 +2,7 @@
 
 #include <millrace/connectors/text/chunk_stream.hpp>
 #include <millrace/engine/files/local.hpp>
+#include <millrace/engine/files/schemes.hpp>
 #include <millrace/engine/model/pcollection.hpp>
 
 #include <functional>
@@ -58,7 +59,7 @@ struct FileReadOptions {
   std::string encoding;
   bool checks_utf8 = true;
   ChunkLimits limits;
-  std::shared_ptr<FileSystem> files = local_file_system();
+  std::shared_ptr<FileSystem> files = any_file_system();
   std::vector<std::string> excluded;
   bool starts_at_end = false;
   std::optional<size_t> max_open_files;

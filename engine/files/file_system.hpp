@@ -69,6 +69,8 @@ struct DirectoryEntry {
   std::string name;
   /// False for a link to a directory.
   bool is_directory = false;
+  /// What info() would say, where a listing tells it at no cost.
+  std::optional<FileInfo> info = std::nullopt;
 };
 
 /// Held until it is destroyed, or its process dies.
@@ -108,6 +110,23 @@ class FileSystem {
   virtual void create_directory(const std::string& path) = 0;
   /// Makes earlier creations, renames and removals in a directory durable.
   virtual void sync_directory(const std::string& path) = 0;
+
+  /// Whether `path` is in a bucket, where every call is a round trip and these rules differ:
+  /// - A file is written once, through one OutputFile. It appears whole at sync(), in place of any of that name, and
+  ///   never if the OutputFile is destroyed first. StagedFile knows this.
+  /// - A directory exists while it holds a file. There is no truncate() and no try_lock().
+  /// - rename() is a copy that appears in one step, and then a removal. It also takes a local file into the bucket.
+  /// - An open file is one version of an object, and reading fails once that is gone. Versions differ in `modified`.
+  virtual bool is_object_store(const std::string& /*path*/) { return false; }
+  /// The entries of a directory whose names start with `start`.
+  virtual std::vector<DirectoryEntry> list_starting(const std::string& directory, const std::string& start) {
+    std::vector<DirectoryEntry> entries = list(directory);
+    std::erase_if(entries, [&](const DirectoryEntry& entry) { return !entry.name.starts_with(start); });
+    return entries;
+  }
+  /// Starts to open a file that will be read soon, without waiting: a failure is thrown when the file is used. Null
+  /// where opening is quick anyway.
+  virtual std::unique_ptr<InputFile> open_ahead(const std::string& /*path*/) { return nullptr; }
 };
 
 /// The part of `path` up to and including its last slash; empty if it has none.

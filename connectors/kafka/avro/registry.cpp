@@ -35,11 +35,20 @@ T member_of(const std::string& answer, const char* name, T otherwise) {
   }
 }
 
-std::string versions_path(const std::string& subject) { return "/subjects/" + escape(subject) + "/versions"; }
+std::string versions_path(const std::string& subject) { return "/subjects/" + http::escape(subject) + "/versions"; }
 
 }  // namespace
 
-Registry::Registry(SchemaRegistry settings) : settings_(std::move(settings)), shown_url_(settings_.url) {
+Registry::Registry(SchemaRegistry settings)
+    : settings_(std::move(settings)),
+      client_({.connect_timeout = std::chrono::seconds(5),
+               .timeout = std::chrono::seconds(10),
+               .user = settings_.user,
+               .password = settings_.password,
+               .ca_file = settings_.ca_file,
+               .certificate_file = settings_.certificate_file,
+               .key_file = settings_.key_file}),
+      shown_url_(settings_.url) {
   if (!shown_url_.starts_with("http://") && !shown_url_.starts_with("https://"))
     throw GraphError("a schema registry's address starts with http:// or https://");
   const size_t host = shown_url_.find("//") + 2;
@@ -48,9 +57,22 @@ Registry::Registry(SchemaRegistry settings) : settings_(std::move(settings)), sh
     throw GraphError("the schema registry's token holds a line break");
 }
 
+http::Response Registry::ask(const std::string& path, std::string_view body) const {
+  http::Request request{.method = body.empty() ? "GET" : "POST",
+                        .url = settings_.url.substr(0, settings_.url.find_last_not_of('/') + 1) + path,
+                        .headers = {{"Content-Type", "application/vnd.schemaregistry.v1+json"}},
+                        .body = body,
+                        .max_body = size_t{8} << 20};
+  if (!settings_.bearer_token.empty())
+    request.headers.push_back({"Authorization", "Bearer " + settings_.bearer_token.reveal()});
+  http::Response answer = client_.send(request);
+  if (answer.fault == http::Fault::too_large) throw KafkaError("the schema registry's answer is larger than 8 MiB");
+  return answer;
+}
+
 void Registry::check() const {
   // A user may well be allowed the schemas and not this.
-  const Answer answer = send_request(settings_, "/schemas/types");
+  const http::Response answer = ask("/schemas/types");
   if (answer.status == 0 || answer.status == 401) fail("connect", answer);
 }
 
@@ -84,7 +106,7 @@ const Registry::Known& Registry::learn(uint32_t id) {
 }
 
 Registry::Known Registry::fetch(uint32_t id) const {
-  const Answer answer = send_request(settings_, fmt::format("/schemas/ids/{}", id));
+  const http::Response answer = ask(fmt::format("/schemas/ids/{}", id));
   if (answer.status == 404 && member_of(answer.body, "error_code", 0) == kNoSuchSchema)
     return {.fault = fmt::format("the registry has no schema {}", id), .expiry = Clock::now() + kFaultLasts};
   if (answer.status != 200) fail(fmt::format("fetch schema {}", id), answer);
@@ -113,7 +135,7 @@ void Registry::collect(const std::string& answer, std::vector<std::string>& path
       if (std::ranges::count(paths, path) > 0) continue;
       if (paths.size() == kMostReferences) throw BadRecord(fmt::format("it refers to over {} others", kMostReferences));
       paths.push_back(path);
-      const Answer other = send_request(settings_, path + "?deleted=true");
+      const http::Response other = ask(path + "?deleted=true");
       if (other.status != 200) fail("fetch " + path, other);
       collect(other.body, paths, texts);
     }
@@ -124,7 +146,7 @@ void Registry::collect(const std::string& answer, std::vector<std::string>& path
 }
 
 Registered Registry::latest(const std::string& subject) {
-  const Answer answer = send_request(settings_, versions_path(subject) + "/latest");
+  const http::Response answer = ask(versions_path(subject) + "/latest");
   const auto id = member_of<uint32_t>(answer.body, "id", 0);
   if (answer.status != 200 || id == 0)
     fail(fmt::format("fetch the latest schema of \"{}\"", printable(subject)), answer);
@@ -136,18 +158,19 @@ Registered Registry::latest(const std::string& subject) {
 }
 
 Registered Registry::add(const std::string& subject, const std::string& text) const {
-  const Answer answer = send_request(settings_, versions_path(subject), Json{{"schema", text}}.dump());
+  const http::Response answer = ask(versions_path(subject), Json{{"schema", text}}.dump());
   const auto id = member_of<uint32_t>(answer.body, "id", 0);
   if (answer.status != 200 || id == 0) fail(fmt::format("register a schema for \"{}\"", printable(subject)), answer);
   return {id, std::make_shared<Types>(std::span(&text, 1))};
 }
 
-void Registry::fail(const std::string& action, const Answer& answer) const {
+void Registry::fail(const std::string& action, const http::Response& answer) const {
   constexpr size_t kLongestMessage = 1000;
   const std::string message = answer.status == 401 ? "it refuses the credentials"
                                                    : member_of<std::string>(answer.body, "message", "no reason given");
-  const std::string cause =
-      answer.status == 0 ? answer.body : fmt::format("{} (HTTP {})", message.substr(0, kLongestMessage), answer.status);
+  const std::string cause = answer.status == 0
+                                ? answer.failure
+                                : fmt::format("{} (HTTP {})", message.substr(0, kLongestMessage), answer.status);
   const std::string news =
       fmt::format("the schema registry at {}: cannot {}: {}", shown_url_, action, printable(cause));
   if (answer.status == 0 || answer.status == 408 || answer.status == 429 || answer.status >= 500) throw Away(news);

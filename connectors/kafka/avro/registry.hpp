@@ -1,7 +1,8 @@
 #pragma once
 
-#include <millrace/connectors/kafka/avro/http.hpp>
+#include <millrace/connectors/http/client.hpp>
 #include <millrace/connectors/kafka/avro/types.hpp>
+#include <millrace/connectors/kafka/schema_registry.hpp>
 
 #include <atomic>
 #include <mutex>
@@ -38,14 +39,17 @@ class Registry {
     std::chrono::steady_clock::time_point expiry;
   };
 
+  /// A POST if it has a body.
+  http::Response ask(const std::string& path, std::string_view body = {}) const;
   /// With the mutex held.
   const Known& learn(uint32_t id);
   Known fetch(uint32_t id) const;
   /// Appends the text of the schema in an answer, after those that it refers to.
   void collect(const std::string& answer, std::vector<std::string>& paths, std::vector<std::string>& texts) const;
-  [[noreturn]] void fail(const std::string& action, const Answer& answer) const;
+  [[noreturn]] void fail(const std::string& action, const http::Response& answer) const;
 
   const SchemaRegistry settings_;
+  const http::Client client_;
   /// Without the credentials that it may hold.
   std::string shown_url_;
   std::mutex mutex_;
