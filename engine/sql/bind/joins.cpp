@@ -1,4 +1,5 @@
 #include <millrace/engine/sql/bind/binder.hpp>
+#include <millrace/engine/sql/bind/lookups.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
 
 #include <algorithm>
@@ -53,8 +54,11 @@ Rows Binder::join(Rows left, const syntax::JoinClause& clause, Scope* outer) {
   if (only_unnests(clause)) return join_unnest(std::move(left), clause, outer);
   Scope lateral{"LATERAL", left.names, outer};
   Rows right = relation(*clause.right, clause.right->is_lateral ? &lateral : outer);
+  const bool looks_up = clause.right->as_of != nullptr && can_be_looked_up(*right.rel);
   if (const syntax::Term* const time = clause.right->as_of) {
-    expression(*time, lateral);
+    const ExprPtr moment = expression(*time, lateral);
+    if (looks_up && !is_processing_time(*moment, *left.rel))
+      fail(time->at, "this table has only its present rows; write FOR SYSTEM_TIME AS OF PROCTIME()");
     if (reads_endless_table(*right.rel))
       fail(time->at, "FOR SYSTEM_TIME AS OF needs a finite table, and this one is endless");
   }
@@ -70,6 +74,10 @@ Rows Binder::join(Rows left, const syntax::JoinClause& clause, Scope* outer) {
   Scope scope{"ON", names, outer, &attachments};
   const ExprPtr test = clause.is_natural || !clause.shared.empty() ? share_columns(clause, names, left_size)
                                                                    : condition(clause.on, scope);
+  if (looks_up) {
+    if (!attachments.empty()) throw GraphError("the ON of a lookup takes no subquery; put that in WHERE");
+    return {look_up({operation.kind, test}, left.rel, right.rel), std::move(names)};
+  }
   if (is_inner(clause) && !attachments.empty()) {
     return {filter(attach(make_rel(std::move(operation), {left.rel, right.rel}), attachments), test), std::move(names)};
   }

@@ -4,6 +4,7 @@
 #include <millrace/engine/sql/exec/windows.hpp>
 #include <millrace/engine/sql/expr/evaluator.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
+#include <millrace/engine/sql/join/lookup.hpp>
 #include <millrace/engine/sql/optimize/terms.hpp>
 #include <millrace/engine/sql/plan/optimizer.hpp>
 #include <millrace/engine/transforms/create.hpp>
@@ -95,6 +96,7 @@ class Lowering {
       return {expand_windows(input, windows->window).records, rel.columns, traits};
     if (rel.as<Union>()) return composite("Union", [&] { return unite(inputs, rel.columns); });
     if (rel.as<Unnest>()) return composite("Unnest", [&] { return lower_unnest(rel, input); });
+    if (rel.as<Lookup>()) return composite("Lookup", [&] { return lower_lookup(rel, input); });
     if (rel.as<Aggregate>())
       return composite("Aggregate", [&] { return lower_aggregate(rel, input, traits, settings_); });
     if (rel.as<Join>()) return composite("Join", [&] { return lower_join(rel, input, inputs[1], traits, settings_); });

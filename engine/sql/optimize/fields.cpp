@@ -74,7 +74,9 @@ RelPtr extract(const RelPtr& rel, const Project& wanted) {
   }
   operation = map_expressions(std::move(operation), [&](const ExprPtr& expr) {
     return substitute(expr, [&](const ExprPtr& part) {
-      return part->is_call("FIELD") && root_of_path(*part) ? fields_for(*part)->column_for(part) : nullptr;
+      // The columns of a Lookup's own table come from no input.
+      Fields* const fields = part->is_call("FIELD") && root_of_path(*part) ? fields_for(*part) : nullptr;
+      return fields != nullptr ? fields->column_for(part) : nullptr;
     });
   });
 
