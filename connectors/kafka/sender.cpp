@@ -14,7 +14,7 @@ using Mode = Sender::Mode;
 
 /// A tag is a block's position, and below it this many bits for the message's index in the block.
 constexpr int kIndexBits = 20;
-static_assert(kBlockSize <= size_t{1} << kIndexBits);
+static_assert(Spool::kBlockSize <= size_t{1} << kIndexBits);
 
 constexpr size_t kMostBlocksPerTransaction = 1024;
 /// An open transaction holds up every committed reader, so none takes on more blocks after this long.
@@ -237,10 +237,10 @@ void Sender::await_visible(const std::string& marker) {
 }
 
 std::optional<uint64_t> Sender::send_next_block() {
-  const std::optional<Block> block = spool_.at(next_position_);
+  const std::optional<Spool::Block> block = spool_.at(next_position_);
   if (!block) return std::nullopt;
   bell_.wait(0ms);
-  const std::shared_ptr<const Encoder> bytes = block->messages->read();
+  const std::shared_ptr<const Encoder> bytes = block->records->read();
   Tag tag = next_position_++ << kIndexBits;
   flights_.emplace_back();
   for (Decoder in(bytes->view()); in.remaining() > 0; ++tag) send(Outgoing::unpack(in), tag, block->id);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <millrace/connectors/kafka/producer.hpp>
-#include <millrace/connectors/kafka/spool.hpp>
 #include <millrace/connectors/kafka/topic_rules.hpp>
+#include <millrace/connectors/text/spool.hpp>
 
 #include <set>
 #include <thread>

@@ -12,7 +12,7 @@ constexpr size_t kBytesInMemory = size_t{8} << 20;
 /// This much output does not wait for the checkpoint's interval.
 constexpr size_t kBytesPerCheckpoint = size_t{32} << 20;
 /// With this much for the sender to do, the job waits for it. At least once, it does so before blocks go to disk.
-constexpr kafka::Spool::Load kMostReleased{.blocks = 1024, .bytes = size_t{64} << 20};
+constexpr Spool::Load kMostReleased{.blocks = 1024, .bytes = size_t{64} << 20};
 constexpr size_t kMostBytesAtLeastOnce = kBytesInMemory / 2;
 /// With this many blocks on their way, small ones are no longer worth making.
 constexpr size_t kCrowd = 64;
@@ -55,7 +55,7 @@ class WriteStage final : public Stage {
     if (mode() == Sender::Mode::exactly_once && spool_.held().bytes >= kBytesPerCheckpoint)
       context_.on_lane(0).request_checkpoint();
 
-    const kafka::Spool::Load load = spool_.released();
+    const Spool::Load load = spool_.released();
     is_full_ = load.blocks >= kMostReleased.blocks ||
                load.bytes >= (options_.is_exactly_once ? kMostReleased.bytes : kMostBytesAtLeastOnce);
     if (!is_full_ && (options_.is_exactly_once || open_.size() == 0)) awaits_progress_ = false;
@@ -121,12 +121,12 @@ class WriteStage final : public Stage {
   /// The bytes may begin and end inside a message.
   void append(std::string_view bytes) {
     while (!bytes.empty()) {
-      const std::string_view piece = bytes.substr(0, kafka::kBlockSize / 16);
+      const std::string_view piece = bytes.substr(0, Spool::kBlockSize / 16);
       bytes.remove_prefix(piece.size());
       open_.raw(piece);
       while (const size_t size = kafka::Outgoing::size_of_first(open_.view().substr(whole_bytes_))) {
         whole_bytes_ += size;
-        if (whole_bytes_ >= kafka::kBlockSize) cut_block();
+        if (whole_bytes_ >= Spool::kBlockSize) cut_block();
       }
     }
   }
@@ -156,7 +156,7 @@ class WriteStage final : public Stage {
   RecordInbox inbox_;
   Encoder open_;
   size_t whole_bytes_ = 0;
-  kafka::Spool spool_;
+  Spool spool_;
   bool is_full_ = false;
   std::atomic<bool> awaits_progress_ = false;
   std::optional<Sender> sender_;

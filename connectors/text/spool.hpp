@@ -6,20 +6,20 @@
 #include <mutex>
 #include <optional>
 
-namespace millrace::kafka {
+namespace millrace {
 
-/// Whole packed messages: at most kBlockSize bytes of them, and then one more.
-struct Block {
-  /// No other block has it, whichever run or copy of a job made that.
-  uint64_t id = 0;
-  SegmentPtr messages;
-};
-inline constexpr size_t kBlockSize = size_t{1} << 20;
-
-/// The output that Kafka is not yet known to have, in order. Blocks have positions, from 0 in each run. The stage adds
-/// them, and releases them once they may be sent; the sender removes them. Any thread may call it.
+/// The output that a server is not yet known to have, in order. Blocks have positions, from 0 in each run. The stage
+/// adds them, and releases them once they may be sent; the sender removes them. Any thread may call it.
 class Spool {
  public:
+  /// Whole records: at most kBlockSize bytes of them, and then one more.
+  struct Block {
+    /// No other block has it, whichever run or copy of a job made that.
+    uint64_t id = 0;
+    SegmentPtr records;
+  };
+  static constexpr size_t kBlockSize = size_t{1} << 20;
+
   struct Load {
     size_t blocks = 0;
     size_t bytes = 0;
@@ -27,7 +27,7 @@ class Spool {
 
   Spool();
 
-  void add(SegmentPtr messages);
+  void add(SegmentPtr records);
   /// Both take the position after the last block that they apply to.
   void release(uint64_t end);
   void remove(uint64_t end);
@@ -55,4 +55,4 @@ class Spool {
   size_t held_bytes_ = 0;
 };
 
-}  // namespace millrace::kafka
+}  // namespace millrace

@@ -1,22 +1,22 @@
-#include <millrace/connectors/kafka/spool.hpp>
+#include <millrace/connectors/text/spool.hpp>
 #include <millrace/engine/base/random_name.hpp>
 
 #include <algorithm>
 
-namespace millrace::kafka {
+namespace millrace {
 
 Spool::Spool() : next_id_(std::stoull(random_name(16), nullptr, 16)) {}
 
-void Spool::add(SegmentPtr messages) {
+void Spool::add(SegmentPtr records) {
   const std::lock_guard lock(mutex_);
-  held_bytes_ += messages->size();
-  blocks_.push_back({next_id_++, std::move(messages)});
+  held_bytes_ += records->size();
+  blocks_.push_back({next_id_++, std::move(records)});
 }
 
 void Spool::release(uint64_t end) {
   const std::lock_guard lock(mutex_);
   while (begin_ + released_.blocks < end) {
-    const size_t size = blocks_[released_.blocks++].messages->size();
+    const size_t size = blocks_[released_.blocks++].records->size();
     released_.bytes += size;
     held_bytes_ -= size;
   }
@@ -26,7 +26,7 @@ void Spool::remove(uint64_t end) {
   const std::lock_guard lock(mutex_);
   for (; begin_ < end; ++begin_) {
     --released_.blocks;
-    released_.bytes -= blocks_.front().messages->size();
+    released_.bytes -= blocks_.front().records->size();
     blocks_.pop_front();
   }
 }
@@ -49,7 +49,7 @@ uint64_t Spool::end() const {
   return begin_ + blocks_.size();
 }
 
-std::optional<Block> Spool::at(uint64_t position) const {
+std::optional<Spool::Block> Spool::at(uint64_t position) const {
   const std::lock_guard lock(mutex_);
   return position - begin_ < released_.blocks ? std::optional(blocks_[position - begin_]) : std::nullopt;
 }
@@ -68,18 +68,18 @@ void Spool::save(SavedState& state) const {
   const std::lock_guard lock(mutex_);
   for (const Block& block : blocks_) {
     state.bytes.big_endian64(block.id);
-    state.segments.push_back(block.messages);
+    state.segments.push_back(block.records);
   }
 }
 
 void Spool::restore(const SavedState& state) {
   const std::lock_guard lock(mutex_);
   Decoder in(state.bytes.view());
-  for (const SegmentPtr& messages : state.segments) {
-    blocks_.push_back({in.big_endian64(), messages});
+  for (const SegmentPtr& records : state.segments) {
+    blocks_.push_back({in.big_endian64(), records});
     ++released_.blocks;
-    released_.bytes += messages->size();
+    released_.bytes += records->size();
   }
 }
 
-}  // namespace millrace::kafka
+}  // namespace millrace
