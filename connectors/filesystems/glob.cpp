@@ -12,19 +12,29 @@ namespace {
 constexpr size_t kMaxAlternatives = 10'000;
 constexpr size_t kMaxPatternSize = 65'536;
 
+/// Made once and kept, since making and freeing a locale takes locks that the whole process shares. Null if it is
+/// missing.
+locale_t utf8_locale() {
+  static const locale_t utf8 = [] {
+    const locale_t made = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+    // Its converters are loaded on first use.
+    const locale_t previous = ::uselocale(made);
+    ::fnmatch("?", "\u00E9", 0);
+    ::uselocale(previous);
+    return made;
+  }();
+  return utf8;
+}
+
 /// Makes the calling thread read names as UTF-8 while it lives, so that `?` matches a character and not a byte.
 class Utf8Names {
  public:
-  Utf8Names() : utf8_(::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr)), previous_(::uselocale(utf8_)) {}
+  Utf8Names() : previous_(::uselocale(utf8_locale())) {}
   Utf8Names(const Utf8Names&) = delete;
   Utf8Names& operator=(const Utf8Names&) = delete;
-  ~Utf8Names() {
-    ::uselocale(previous_);
-    if (utf8_ != nullptr) ::freelocale(utf8_);
-  }
+  ~Utf8Names() { ::uselocale(previous_); }
 
  private:
-  locale_t utf8_;
   locale_t previous_;
 };
 

@@ -1,3 +1,4 @@
+#include <millrace/connectors/tail/log_names.hpp>
 #include <millrace/connectors/tail/rotated_names.hpp>
 #include <millrace/connectors/tail/scan.hpp>
 #include <millrace/engine/base/log.hpp>
@@ -42,7 +43,7 @@ class Scan {
   ScanResult run() {
     const int64_t began = file_time_now();
     survey_ = surveyor_.take(known_directories());
-    name_logs();
+    names_.learn(catalog_, survey_);
     std::vector<std::pair<Log*, FilePtr>> missing;
     std::vector<std::pair<Log*, FilePtr>> copies;
     for (auto& [name, log] : catalog_.logs) {
@@ -91,56 +92,13 @@ class Scan {
     return directories;
   }
 
-  /// Makes a log for each match that is not a rotated file of another.
-  void name_logs() {
-    for (auto& [name, log] : catalog_.logs) add_names(log, log.target);
-    // A name sorts before those that rotation makes of it.
-    for (const auto& [path, id] : survey_.paths) {
-      const Entry& entry = survey_.entries.at(id);
-      if (!entry.is_matched || entry.path() != path) continue;
-      Log* log = log_by_suffix(path);
-      if (log == nullptr) {
-        log = &catalog_.logs[without_compression(path)];
-        log->name = without_compression(path);
-      }
-      add_names(*log, path == log->name ? entry.target : "");
-    }
-  }
-
-  void add_names(Log& log, const std::string& target) {
-    names_.emplace(log.name, &log);
-    if (!target.empty()) names_.emplace(target, &log);
-  }
-
-  Log* log_named(const std::string& name) const {
-    const auto found = names_.find(name);
-    return found == names_.end() ? nullptr : found->second;
-  }
-
-  Log* log_by_suffix(const std::string& path) const {
-    for (const std::string& name : names_before_suffix(path)) {
-      if (Log* log = log_named(name)) return log;
-    }
-    return nullptr;
-  }
-
-  /// A mark before the extension counts only for a log that has been seen to rotate that way.
-  Log* log_of(const Entry& entry) const {
-    for (const std::string& path : entry.paths) {
-      if (Log* log = log_named(name_before_infix(path)); log != nullptr && uses_infix_.contains(log)) return log;
-      if (Log* log = log_by_suffix(path)) return log;
-      if (Log* log = log_named(path)) return log;
-    }
-    return nullptr;
-  }
-
   static TailedFile::Place place_of(const Entry& entry, const Log& log) {
     return {has_path(entry, log.name) ? log.name : entry.path(), entry.info};
   }
 
   void claim(const Entry& entry, Log& log) {
     claimed_.emplace(&entry, &log);
-    if (log_named(name_before_infix(entry.path())) == &log) uses_infix_.insert(&log);
+    names_.note_owner(entry, log);
   }
 
   /// Null if another file has the path by now.
@@ -236,7 +194,7 @@ class Scan {
       for (auto at = survey_.paths.lower_bound(stem);
            !name.empty() && at != survey_.paths.end() && at->first.starts_with(stem); ++at) {
         const Entry& entry = survey_.entries.at(at->second);
-        const Log* owner = log_of(entry);
+        const Log* owner = names_.owner_of(entry);
         const bool is_anothers =
             owner != nullptr && owner != &log && owner->name == entry.path() && name_before_infix(entry.path()) != name;
         if (!claimed_.contains(&entry) && (!is_anothers || entry.info.inode == file.place.info.inode))
@@ -288,7 +246,7 @@ class Scan {
         best = entry;
         move = {file, place, found, has_more};
       } catch (const IoError& error) {
-        if (log_of(*entry) == &log && !entry->is_excluded) report_unreadable(*entry, error);
+        if (names_.owner_of(*entry) == &log && !entry->is_excluded) report_unreadable(*entry, error);
       }
     }
     if (!move) return change.gone.push_back(file);
@@ -302,7 +260,7 @@ class Scan {
     for (const auto& [path, id] : survey_.paths) {
       const Entry& entry = survey_.entries.at(id);
       if (entry.path() != path || entry.is_excluded || claimed_.contains(&entry)) continue;
-      Log* log = log_of(entry);
+      Log* log = names_.owner_of(entry);
       if (log == nullptr) continue;
       const int rank = has_path(entry, log->name) ? (name_before_infix(path).empty() ? 0 : 1)
                                                   : (without_compression(path) == path ? 2 : 3);
@@ -328,7 +286,7 @@ class Scan {
     if (content.skip_to(content.is_compressed() ? Sample::kSize : UINT64_MAX) == 0) return;
     const Fingerprint fingerprint(content.sample());
     const bool is_copy = place.path != log.name && is_lasting_copy(log, place, fingerprint);
-    for (Log* origin : {place.path == log.name ? nullptr : &log, log_named(name_before_infix(place.path))}) {
+    for (Log* origin : {place.path == log.name ? nullptr : &log, names_.named(name_before_infix(place.path))}) {
       if (origin == nullptr || is_copy) continue;
       if (is_being_copied_from(*origin, content, place)) return;
       if (is_as_surveyed(*origin)) continue;
@@ -431,7 +389,7 @@ class Scan {
         const Entry& entry = one.entries.at(id);
         if (const auto owner = claimed_.find(survey_.find(entry.info)); owner != claimed_.end())
           unsettled_.insert(owner->second);
-        unsettled_.insert({log_of(entry), log_named(name_before_infix(path))});
+        unsettled_.insert({names_.owner_of(entry), names_.named(name_before_infix(path))});
       }
     };
     collect(survey_, later);
@@ -485,11 +443,12 @@ class Scan {
       const bool is_kept = !log.files.empty() || log.is_named || log.is_queued || changes_.contains(&log);
       if (!is_kept) dropped.insert(&log);
     }
-    std::erase_if(names_, [&](const auto& name) { return dropped.contains(name.second); });
+    names_.forget(dropped);
     std::erase_if(catalog_.logs, [&](const auto& named) { return dropped.contains(&named.second); });
     for (const auto& [id, entry] : survey_.entries) {
       const auto owner = claimed_.find(&entry);
-      if (owner == claimed_.end() && (entry.is_excluded || (!entry.is_matched && log_of(entry) == nullptr))) continue;
+      if (owner == claimed_.end() && (entry.is_excluded || (!entry.is_matched && names_.owner_of(entry) == nullptr)))
+        continue;
       for (const std::string& path : entry.paths) {
         const bool is_live =
             owner != claimed_.end() && has_path(entry, owner->second->name) && !unsettled_.contains(owner->second);
@@ -507,10 +466,8 @@ class Scan {
   size_t room_;
   const bool is_first_;
   Survey survey_;
-  /// Logs by their names and their targets.
-  std::unordered_map<std::string, Log*> names_;
+  LogNames names_;
   std::unordered_map<const Entry*, Log*> claimed_;
-  std::set<const Log*> uses_infix_;
   std::map<Log*, Change> changes_;
   std::set<const Log*> unsettled_;
   ScanResult result_;

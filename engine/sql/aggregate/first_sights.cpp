@@ -1,5 +1,6 @@
 #include <millrace/engine/sql/aggregate/first_sights.hpp>
 #include <millrace/engine/sql/data/codec.hpp>
+#include <millrace/engine/sql/data/same_cells.hpp>
 #include <millrace/engine/state/keyed_stage.hpp>
 
 #include <numeric>
@@ -49,7 +50,7 @@ class Spotter final : public Operator {
     const Cell* previous = earlier.data();
     for (size_t row = 0; row < batch.size; previous = records[row++]) {
       const Cell* const record = records[row];
-      if (!has_same_keys(record, previous)) ++run_;
+      if (!are_same(plan_->keys, record, previous)) ++run_;
       uint64_t flags = 0;
       for (size_t bit = 0; bit < plan_->flags; ++bit) flags |= record[keys + 1 + bit].low << bit;
       if (record[keys].is_null()) flags = 0;
@@ -68,16 +69,6 @@ class Spotter final : public Operator {
     for (size_t at = 0; at < keys; ++at) run_keys_[at] = {plan_->keys[at].type, previous[at]};
     out.added(kept_.size());
     out.send_mapped(batch, Selection::of(kept_));
-  }
-
-  /// It may say no to keys that are the same.
-  bool has_same_keys(const Cell* a, const Cell* b) const {
-    for (size_t at = 0; at < plan_->keys.size(); ++at) {
-      if (a[at].high != b[at].high) return false;
-      if (a[at].low == b[at].low) continue;
-      if (plan_->keys[at].type.storage() != Storage::text || a[at].text() != b[at].text()) return false;
-    }
-    return true;
   }
 
   std::shared_ptr<const Sighting> plan_;

@@ -1,5 +1,6 @@
 #include <millrace/engine/sql/aggregate/updating_group.hpp>
 #include <millrace/engine/sql/data/record.hpp>
+#include <millrace/engine/sql/data/same_cells.hpp>
 
 namespace millrace::sql {
 
@@ -94,7 +95,7 @@ class UpdatingGroup final : public KeyGroup {
       const Cell* const old_row = was_there ? before_.data() + (i * calls_) : nullptr;
       const Cell* const new_row = after_.data() + (i % kChunk * calls_);
       const bool stays = !plan_.counts_rows || new_row[shown_].integer() > 0;
-      if (was_there != stays || (stays && !is_same(old_row, new_row))) {
+      if (was_there != stays || (stays && !shows_the_same(old_row, new_row))) {
         keys_.unpack(index_.key(id), key_.data(), arena_);
         if (was_there) emit(old_row, -1, out);
         if (stays) emit(new_row, 1, out);
@@ -105,14 +106,8 @@ class UpdatingGroup final : public KeyGroup {
     ids.clear();
   }
 
-  bool is_same(const Cell* a, const Cell* b) const {
-    const Column* const columns = plan_.grouping->output.data() + keys_.size();
-    for (size_t at = 0; at < shown_; ++at) {
-      if (a[at].high != b[at].high) return false;
-      if (a[at].low == b[at].low) continue;
-      if (!columns[at].type.is_indirect() || compare(columns[at].type, a[at], b[at]) != 0) return false;
-    }
-    return true;
+  bool shows_the_same(const Cell* a, const Cell* b) const {
+    return are_same({plan_.grouping->output.data() + keys_.size(), shown_}, a, b);
   }
 
   void emit(const Cell* results, int64_t weight, Outlet& out) const {

@@ -1,4 +1,5 @@
 #include <millrace/engine/base/large_vector.hpp>
+#include <millrace/engine/sql/data/same_cells.hpp>
 #include <millrace/engine/sql/exec/changelog.hpp>
 
 namespace millrace::sql {
@@ -46,10 +47,8 @@ class Labeller final : public Operator {
   }
 
   bool has_same_key(const Cell* a, const Cell* b) const {
-    return plan_.key && std::all_of(plan_.key->begin(), plan_.key->end(), [&](size_t at) {
-             const bool same_words = a[at].low == b[at].low && a[at].high == b[at].high;
-             return same_words || compare(plan_.columns[at].type, a[at], b[at]) == 0;
-           });
+    return plan_.key && std::all_of(plan_.key->begin(), plan_.key->end(),
+                                    [&](size_t at) { return is_same(plan_.columns[at].type, a[at], b[at]); });
   }
 
   void begin(size_t most) {
