@@ -3,6 +3,7 @@
 #include <millrace/engine/runtime/ordered_inbox.hpp>
 #include <millrace/engine/runtime/plan.hpp>
 #include <millrace/engine/runtime/saved_elements.hpp>
+#include <millrace/engine/runtime/sharing.hpp>
 
 #include <condition_variable>
 #include <deque>
@@ -371,7 +372,8 @@ Implementation run_outside_steps(const Implementation& fused, size_t threads) {
                 return std::make_unique<BlockingStage>(context, make_operator, threads);
               },
           .windows = fused.windows,
-          .passes_windows_on = true};
+          .passes_windows_on = true,
+          .sharing = Sharing::of(Sharing::Kind::any_share)};
 }
 
 }  // namespace millrace

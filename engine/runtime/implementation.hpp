@@ -26,7 +26,7 @@ struct EventTimeRule {
   std::optional<Duration> max_delay;
 };
 
-struct Distribution;
+struct Sharing;
 
 /// The functions behind a node of the graph: a link of chains, or a stage. Exactly one of the two makers is set.
 struct Implementation {
@@ -43,7 +43,7 @@ struct Implementation {
   std::vector<std::string> output_prefixes;
   /// How many workers can share a stage's work. Without it, one takes all of a finite input, and endless input is
   /// refused.
-  std::shared_ptr<const Distribution> distribution;
+  std::shared_ptr<const Sharing> sharing;
 };
 
 }  // namespace millrace

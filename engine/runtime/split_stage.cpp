@@ -1,4 +1,5 @@
 #include <millrace/engine/base/log.hpp>
+#include <millrace/engine/runtime/sharing.hpp>
 #include <millrace/engine/runtime/split.hpp>
 
 #include <xxhash.h>
@@ -387,9 +388,13 @@ void Turn::pass() {
 std::function<void()> Turn::waker() const { return stage_->waker(split_); }
 
 Implementation read_splits(std::shared_ptr<const Source> source, bool splits_are_finite) {
-  return {.make_stage = [source = std::move(source), splits_are_finite](const StageContext& context) {
+  const auto sharing = std::make_shared<SourceSharing>();
+  sharing->source = source;
+  sharing->splits_are_finite = splits_are_finite;
+  const auto make = [source = std::move(source), splits_are_finite](const StageContext& context) {
     return std::make_unique<SplitStage>(context, source, splits_are_finite);
-  }};
+  };
+  return {.make_stage = make, .sharing = sharing};
 }
 
 }  // namespace millrace

@@ -277,8 +277,23 @@ void KeyedLogic::add_keys(const Batch& batch, KeyColumn& keys) const {
   }
 }
 
-std::unique_ptr<Stage> make_keyed_stage(const StageContext& context, KeyedLogic logic) {
-  return std::make_unique<KeyedStage>(context, std::move(logic));
+Implementation run_by_key(KeyedSharing keyed) {
+  const auto shared = std::make_shared<const KeyedSharing>(std::move(keyed));
+  const auto make = [shared](const StageContext& context) {
+    return std::make_unique<KeyedStage>(context, shared->make_logic(context));
+  };
+  return {.make_stage = make, .sharing = shared};
+}
+
+Implementation run_by_key(KeyReader read_keys, std::function<KeyedLogic(const StageContext&)> make_logic) {
+  KeyedSharing keyed;
+  keyed.read_keys = std::move(read_keys);
+  keyed.make_logic = std::move(make_logic);
+  return run_by_key(std::move(keyed));
+}
+
+Implementation run_by_key(const KeyedLogic& logic) {
+  return run_by_key(logic.read_keys, [logic](const StageContext& /*context*/) { return logic; });
 }
 
 }  // namespace millrace

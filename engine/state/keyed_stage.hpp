@@ -1,5 +1,7 @@
 #pragma once
 
+#include <millrace/engine/runtime/implementation.hpp>
+#include <millrace/engine/runtime/sharing.hpp>
 #include <millrace/engine/state/key_group.hpp>
 #include <millrace/windowing/strategy.hpp>
 
@@ -37,9 +39,23 @@ struct KeyedLogic {
   void add_keys(const Batch& batch, KeyColumn& keys) const;
 };
 
+/// How workers share a keyed stage.
+struct KeyedSharing final : Sharing {
+  /// As in the logic.
+  KeyReader read_keys = nullptr;
+  std::function<KeyedLogic(const StageContext&)> make_logic;
+  /// Set if the stage does nothing else.
+  std::optional<Reduction> reduction;
+  /// Groups only count timers from the watermark that elements arrive under. Where that is not known, the elements'
+  /// timestamps stand in for it.
+  bool sets_relative_timers = false;
+};
+
 /// The stage under all keyed state. Its inlets reject late elements and sort the others by key group. In its turn each
 /// group takes its share in read order, then fires, as one task. When memory is short, groups move to disk, and take
 /// their input later and in turns.
-std::unique_ptr<Stage> make_keyed_stage(const StageContext& context, KeyedLogic logic);
+Implementation run_by_key(KeyedSharing keyed);
+Implementation run_by_key(KeyReader read_keys, std::function<KeyedLogic(const StageContext&)> make_logic);
+Implementation run_by_key(const KeyedLogic& logic);
 
 }  // namespace millrace

@@ -43,11 +43,13 @@ KeyedLogic choose_logic(const StageContext& context, const Reduction& reduction)
 }  // namespace
 
 Implementation reduce_by_key(Reduction reduction) {
-  return {.make_stage =
-              [reduction = std::move(reduction)](const StageContext& context) {
-                return make_keyed_stage(context, choose_logic(context, reduction));
-              },
-          .windows = WindowUse::ignores};
+  KeyedSharing keyed;
+  keyed.read_keys = reduction.read_keys;
+  keyed.make_logic = [reduction](const StageContext& context) { return choose_logic(context, reduction); };
+  keyed.reduction = std::move(reduction);
+  Implementation implementation = run_by_key(std::move(keyed));
+  implementation.windows = WindowUse::ignores;
+  return implementation;
 }
 
 }  // namespace millrace

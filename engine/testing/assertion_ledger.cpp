@@ -1,10 +1,26 @@
+#include <millrace/engine/base/metrics.hpp>
 #include <millrace/engine/testing/assertion_ledger.hpp>
 
 namespace millrace {
 
-std::shared_ptr<std::atomic<bool>> AssertionLedger::add(std::string place) {
+namespace {
+/// Each assertion counts under its number.
+constexpr const char* kNamespace = "millrace.assertions";
+}  // namespace
+
+std::function<void()> AssertionLedger::add(std::string place, bool is_distributed) {
+  const Counter counter(kNamespace, std::to_string(entries_.size()));
   entries_.push_back({std::move(place), std::make_shared<std::atomic<bool>>(false)});
-  return entries_.back().passed;
+  return [counter, passed = entries_.back().passed, is_distributed] {
+    *passed = true;
+    if (is_distributed) counter.inc();
+  };
+}
+
+void AssertionLedger::read(const MetricResults& metrics) {
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    if (metrics.counter(std::to_string(i), {.name_space = kNamespace}) > 0) *entries_[i].passed = true;
+  }
 }
 
 void AssertionLedger::reset() {

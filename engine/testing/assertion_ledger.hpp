@@ -3,11 +3,14 @@
 #include <millrace/engine/base/error.hpp>
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace millrace {
+
+class MetricResults;
 
 /// An assertion that failed or never ran.
 class AssertionError : public Error {
@@ -18,8 +21,10 @@ class AssertionError : public Error {
 /// The assertions of one TestPipeline. The thread that builds the pipeline calls it.
 class AssertionLedger {
  public:
-  /// Returns what a job sets once the assertion written at `place` has passed.
-  std::shared_ptr<std::atomic<bool>> add(std::string place);
+  /// Returns what a job's task calls once the assertion written at `place` has passed.
+  std::function<void()> add(std::string place, bool is_distributed);
+  /// Learns which have passed in other processes.
+  void read(const MetricResults& metrics);
   /// Forgets which have passed.
   void reset();
   /// Throws an AssertionError that names those which have not passed, and says `why`.

@@ -1,6 +1,6 @@
 #include <millrace/engine/runtime/ordered_inbox.hpp>
 #include <millrace/engine/runtime/saved_elements.hpp>
-#include <millrace/engine/runtime/sink.hpp>
+#include <millrace/engine/runtime/sharing.hpp>
 #include <millrace/engine/testing/assertion_ledger.hpp>
 #include <millrace/engine/testing/passert.hpp>
 
@@ -109,7 +109,7 @@ struct Claim {
   std::optional<Window> window;
   Panes panes = Panes::all;
   Check check;
-  std::shared_ptr<std::atomic<bool>> passed;
+  std::function<void()> note_passed;
 };
 
 class AssertionStage final : public Stage {
@@ -129,7 +129,7 @@ class AssertionStage final : public Stage {
           claim_.window ? fmt::format("in {}{}: ", describe(claim_.panes), to_string(*claim_.window)) : "";
       throw AssertionError(claim_.place + ": " + scope + *fault + hint());
     }
-    *claim_.passed = true;
+    claim_.note_passed();
   }
 
   /// The elements, then what hint() needs.
@@ -182,9 +182,13 @@ struct Verify {
 
   static const char* name() { return "PAssert"; }
   PDone expand(const AnyCollection& input) const {
-    return define_sink(input, "assertion", [held = claim](const StageContext& context) {
+    const auto make = [held = claim](const StageContext& context) {
       return std::make_unique<AssertionStage>(context, held);
-    });
+    };
+    input.builder().define({.payload = "sink assertion",
+                            .inputs = {input.id()},
+                            .implementation = {.make_stage = make, .sharing = Sharing::of(Sharing::Kind::at_the_end)}});
+    return {};
   }
 };
 
@@ -192,7 +196,8 @@ void add_assertion(const AssertionScope& scope, Check check) {
   const std::string place = fmt::format("{}:{}", scope.place.file_name(), scope.place.line());
   AssertionLedger* ledger = scope.input.builder().assertions;
   if (ledger == nullptr) throw GraphError(place + ": PAssert needs a TestPipeline, which makes sure that it runs");
-  scope.input | Verify{{place, scope.window, scope.panes, std::move(check), ledger->add(place)}};
+  scope.input | Verify{{place, scope.window, scope.panes, std::move(check),
+                        ledger->add(place, scope.input.builder().is_distributed)}};
 }
 
 }  // namespace

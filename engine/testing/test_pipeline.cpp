@@ -44,6 +44,7 @@ TestPipeline::~TestPipeline() noexcept(false) {  // NOLINT(bugprone-exception-es
                                                           : "the job was cancelled before its input ended";
     try {
       result_->wait_until_finish();
+      assertions_.read(result_->metrics());
     } catch (const std::exception& error) {
       why = std::string("the job failed (") + error.what() + ")";
     }
@@ -72,6 +73,7 @@ const PipelineResult& TestPipeline::run() {
   try {
     const PipelineResult& result = start();
     result.wait_until_finish();
+    assertions_.read(result.metrics());
     assertions_.require_all_passed("the job ended early");
     return result;
   } catch (...) {

@@ -75,12 +75,13 @@ void TestScript::advance_clock(Duration by) {
 
 AnyCollection TestScript::define(GraphBuilder& builder) const {
   const CollectionId output = builder.add_collection({.type = type_, .bounded = false});
+  const auto make = [script = *this](const StageContext& context) { return std::make_unique<Player>(context, script); };
+  const auto sharing = std::make_shared<ScriptSharing>();
+  sharing->events = events_;
   builder.define({.urn = urn::kTestStream,
                   .payload = std::to_string(events_.size()) + " events",
                   .outputs = {output},
-                  .implementation = {.make_stage = [script = *this](const StageContext& context) {
-                    return std::make_unique<Player>(context, script);
-                  }}});
+                  .implementation = {.make_stage = make, .sharing = sharing}});
   return {builder, output};
 }
 

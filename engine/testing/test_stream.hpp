@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/engine/model/pcollection.hpp>
-#include <millrace/engine/runtime/element_buffer.hpp>
+#include <millrace/engine/runtime/sharing.hpp>
 
 #include <vector>
 
@@ -29,12 +29,7 @@ class TestScript {
 
  private:
   class Player;
-  struct Event {
-    std::shared_ptr<ElementBuffer> elements;
-    /// As they are after the event.
-    Timestamp watermark;
-    Timestamp clock;
-  };
+  using Event = ScriptSharing::Event;
 
   ElementTypePtr type_;
   std::vector<Event> events_;

@@ -1,4 +1,5 @@
 #include <millrace/engine/transforms/create.hpp>
+#include <millrace/engine/transforms/offset_range.hpp>
 
 #include <algorithm>
 
@@ -8,12 +9,12 @@ namespace {
 
 class ValueSplit final : public Split {
  public:
-  ValueSplit(const HeldValues& values, size_t next) : values_(values), next_(next) {}
+  ValueSplit(const HeldValues& values, size_t next, size_t end) : values_(values), next_(next), end_(end) {}
 
   ReadResult read(Turn& turn) override {
-    if (next_ == values_.size) return ReadResult::done;
+    if (next_ >= end_) return ReadResult::done;
     // Shares shrink towards the end, down to single elements, so that lanes finish together however slow each is.
-    const size_t count = std::clamp<size_t>((values_.size - next_) / (4 * turn.lanes()), 1, kLargestShare);
+    const size_t count = std::clamp<size_t>((end_ - next_) / (4 * turn.lanes()), 1, kLargestShare);
     const size_t first = std::exchange(next_, next_ + count);
     turn.pass();
     Outlet& out = turn.output();
@@ -25,7 +26,15 @@ class ValueSplit final : public Split {
 
   bool save(Encoder& out) const override {
     out.varint(next_);
+    if (end_ != values_.size) out.varint(end_);
     return true;
+  }
+
+  std::vector<std::unique_ptr<Split>> divide(size_t workers) override {
+    std::vector<std::unique_ptr<Split>> parts;
+    for (const OffsetRange& part : OffsetRange{0, static_cast<int64_t>(end_)}.split_into(workers))
+      parts.push_back(std::make_unique<ValueSplit>(values_, part.from, part.to));
+    return parts;
   }
 
  private:
@@ -33,6 +42,7 @@ class ValueSplit final : public Split {
 
   const HeldValues& values_;
   size_t next_;
+  size_t end_;
 };
 
 class ValueSource final : public Source {
@@ -41,11 +51,13 @@ class ValueSource final : public Source {
 
   std::vector<std::unique_ptr<Split>> make_splits(const Batch& /*input*/, size_t /*row*/) const override {
     std::vector<std::unique_ptr<Split>> splits;
-    splits.push_back(std::make_unique<ValueSplit>(*values_, 0));
+    splits.push_back(std::make_unique<ValueSplit>(*values_, 0, values_->size));
     return splits;
   }
   std::unique_ptr<Split> restore(Decoder& in) const override {
-    return std::make_unique<ValueSplit>(*values_, std::min<size_t>(in.varint(), values_->size));
+    const size_t next = std::min<size_t>(in.varint(), values_->size);
+    const size_t end = in.remaining() > 0 ? std::min<size_t>(in.varint(), values_->size) : values_->size;
+    return std::make_unique<ValueSplit>(*values_, next, end);
   }
 
  private:

@@ -29,8 +29,8 @@ void count_from(int64_t first, int64_t* to, size_t count) {
 
 class GenerateSequence::Numbers final : public Split {
  public:
-  Numbers(const GenerateSequence& sequence, int64_t next, Timestamp began, Timestamp clock)
-      : sequence_(sequence), rest_{next, sequence.range_.to}, began_(began), clock_(clock) {}
+  Numbers(const GenerateSequence& sequence, OffsetRange rest, Timestamp began, Timestamp clock)
+      : sequence_(sequence), rest_(rest), began_(began), clock_(clock) {}
 
   ReadResult read(Turn& turn) override {
     if (rest_.size() == 0) return ReadResult::done;
@@ -64,7 +64,23 @@ class GenerateSequence::Numbers final : public Split {
     Coder<int64_t>::encode(rest_.from, out);
     Coder<Timestamp>::encode(began_, out);
     Coder<Timestamp>::encode(clock_, out);
+    if (rest_.to != sequence_.range_.to) Coder<int64_t>::encode(rest_.to, out);
     return true;
+  }
+
+  std::vector<std::unique_ptr<Split>> divide(size_t workers) override {
+    std::vector<std::unique_ptr<Split>> parts;
+    if (!sequence_.is_finite()) return parts;
+    for (const OffsetRange& part : rest_.split_into(workers))
+      parts.push_back(std::make_unique<Numbers>(sequence_, part, began_, clock_));
+    return parts;
+  }
+  double remaining() const override { return sequence_.is_finite() ? static_cast<double>(rest_.size()) : 1; }
+  std::unique_ptr<Split> split_off(double fraction) override {
+    OffsetRangeTracker tracker(rest_);
+    const std::optional<OffsetRange> given = sequence_.is_finite() ? tracker.try_split(fraction) : std::nullopt;
+    rest_ = tracker.restriction();
+    return given ? std::make_unique<Numbers>(sequence_, *given, began_, clock_) : nullptr;
   }
 
  private:
@@ -121,18 +137,19 @@ class GenerateSequence::NumberSource final : public Source {
 
   std::vector<std::unique_ptr<Split>> make_splits(const Batch& /*input*/, size_t /*row*/) const override {
     std::vector<std::unique_ptr<Split>> splits;
-    splits.push_back(std::make_unique<Numbers>(sequence_, sequence_.range_.from, wall_time(), Timestamp::min()));
+    splits.push_back(std::make_unique<Numbers>(sequence_, sequence_.range_, wall_time(), Timestamp::min()));
     return splits;
   }
 
   std::unique_ptr<Split> restore(Decoder& in) const override {
-    int64_t next = 0;
+    OffsetRange rest = sequence_.range_;
     Timestamp began;
     Timestamp clock;
-    Coder<int64_t>::decode(in, next);
+    Coder<int64_t>::decode(in, rest.from);
     Coder<Timestamp>::decode(in, began);
     Coder<Timestamp>::decode(in, clock);
-    return std::make_unique<Numbers>(sequence_, next, began, clock);
+    if (in.remaining() > 0) Coder<int64_t>::decode(in, rest.to);
+    return std::make_unique<Numbers>(sequence_, rest, began, clock);
   }
 
  private:

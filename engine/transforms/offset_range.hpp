@@ -23,6 +23,11 @@ struct OffsetRange {
   /// Adjoining ranges of `count` positions, of which the last may have fewer.
   std::vector<OffsetRange> split_every(uint64_t count) const;
 
+  /// At most `count` adjoining ranges of about one size.
+  std::vector<OffsetRange> split_into(uint64_t count) const {
+    return split_every(size() == 0 ? 1 : ((size() - 1) / count) + 1);
+  }
+
   bool operator==(const OffsetRange&) const = default;
 };
 BOOST_DESCRIBE_STRUCT(OffsetRange, (), (from, to))

@@ -1,5 +1,6 @@
 #include <millrace/engine/runtime/ordered_inbox.hpp>
 #include <millrace/engine/runtime/saved_elements.hpp>
+#include <millrace/engine/runtime/sharing.hpp>
 #include <millrace/engine/transforms/group_by_key.hpp>
 #include <millrace/engine/transforms/reshuffle.hpp>
 #include <millrace/engine/transforms/window_into.hpp>
@@ -176,7 +177,8 @@ AnyCollection Reshuffle::define(const AnyCollection& input) {
        .implementation = {
            .make_stage = [](const StageContext& context) { return std::make_unique<SpreadStage>(context); },
            .windows = WindowUse::ignores,
-           .passes_windows_on = true}});
+           .passes_windows_on = true,
+           .sharing = Sharing::of(Sharing::Kind::reshuffle)}});
   return output;
 }
 

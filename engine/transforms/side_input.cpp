@@ -57,7 +57,12 @@ ViewDefinition define_view(const AnyCollection& input, ViewMaker make_contents, 
   check_key(input, key_is_deterministic);
   ViewDefinition view{input, input.node().type, std::move(make_contents),
                       windowing.accumulation_mode == AccumulationMode::accumulating};
-  if (!input.is_bounded()) view.source = input | EncodeEntries() | GroupByKey();
+  if (input.is_bounded()) return view;
+  if (!input.builder().is_distributed) {
+    view.source = input | EncodeEntries() | GroupByKey();
+  } else if (!windowing.has_single_panes()) {
+    input.builder().refuse("runners do not agree on a side input that changes; on one, each window must fire once");
+  }
   return view;
 }
 

@@ -378,7 +378,10 @@ class SideInputStage final : public Stage {
 Implementation run_with_side_inputs(ParDoDefinition definition, const std::vector<ViewDefinition>& views) {
   std::vector<ViewStore::Config> configs;
   configs.reserve(views.size());
+  const auto sharing = std::make_shared<ViewSharing>();
+  sharing->maker = definition.maker;
   for (const ViewDefinition& view : views) {
+    sharing->make_contents.push_back(view.make_contents);
     configs.push_back({view.element_type, view.make_contents, view.source.is_bounded(), view.accumulates});
   }
   return {.make_stage =
@@ -386,7 +389,8 @@ Implementation run_with_side_inputs(ParDoDefinition definition, const std::vecto
                 return std::make_unique<SideInputStage>(context, maker, configs);
               },
           .windows = definition.needs_windows ? WindowUse::needs : WindowUse::ignores,
-          .passes_windows_on = true};
+          .passes_windows_on = true,
+          .sharing = sharing};
 }
 
 }  // namespace millrace::detail

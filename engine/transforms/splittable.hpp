@@ -135,6 +135,20 @@ class TypedRestrictionSplit final : public RestrictionSplit {
     }
   }
 
+  double remaining() const override {
+    if constexpr (Traits::bounded && std::is_same_v<Restriction, OffsetRange>) return static_cast<double>(rest_.size());
+    return 1;
+  }
+
+  std::unique_ptr<Split> split_off(double fraction) override {
+    if (finished_ || !Traits::bounded) return nullptr;
+    Tracker tracker(rest_);
+    std::optional<Restriction> given = tracker.try_split(fraction);
+    if (!given) return nullptr;
+    rest_ = tracker.restriction();
+    return std::unique_ptr<Split>(new TypedRestrictionSplit(fn_, element_, std::move(*given), watermark_.current()));
+  }
+
   bool save(Encoder& out) const override {
     Coder<T>::encode(element_, out);
     Coder<Restriction>::encode(rest_, out);

@@ -40,17 +40,17 @@ void check(const AnyCollection& input, const StatefulDefinition& definition) {
   }
 }
 
-std::unique_ptr<Stage> make_stage(const StageContext& context, const StatefulDefinition& definition) {
+KeyedLogic make_logic(const StageContext& context, const StatefulDefinition& definition) {
   const WindowingStrategy& windowing = context.input_windowing();
   auto shared = std::make_shared<StatefulShared>(definition, windowing);
   for (size_t lane = 0; lane < context.lanes(); ++lane) {
     shared->runners.push_back(std::make_unique<StatefulRunner>(context.on_lane(lane), definition.par_do.maker));
   }
-  return make_keyed_stage(context, {.read_keys = definition.read_keys,
-                                    .make_group = [shared] { return make_stateful_group(shared); },
-                                    .signature = signature_of(definition),
-                                    .expiry = [&windowing](const Window& window) { return windowing.expiry(window); },
-                                    .teardown = [shared](size_t lane) { shared->runners[lane]->teardown(); }});
+  return {.read_keys = definition.read_keys,
+          .make_group = [shared] { return make_stateful_group(shared); },
+          .signature = signature_of(definition),
+          .expiry = [&windowing](const Window& window) { return windowing.expiry(window); },
+          .teardown = [shared](size_t lane) { shared->runners[lane]->teardown(); }};
 }
 
 }  // namespace
@@ -59,13 +59,16 @@ std::vector<AnyCollection> define_stateful_par_do(const AnyCollection& input, St
   check(input, definition);
   std::vector<AnyCollection> outputs = add_outputs(input, definition.par_do);
   std::string payload = payload_of(definition);
-  input.builder().define(
-      {.payload = std::move(payload),
-       .inputs = {input.id()},
-       .outputs = ids_of(outputs),
-       .implementation = {.make_stage = [definition = std::move(definition)](const StageContext& context) {
-         return make_stage(context, definition);
-       }}});
+  KeyedSharing keyed;
+  keyed.read_keys = definition.read_keys;
+  keyed.make_logic = [definition = std::move(definition)](const StageContext& context) {
+    return make_logic(context, definition);
+  };
+  keyed.sets_relative_timers = true;
+  input.builder().define({.payload = std::move(payload),
+                          .inputs = {input.id()},
+                          .outputs = ids_of(outputs),
+                          .implementation = run_by_key(std::move(keyed))});
   return outputs;
 }
 

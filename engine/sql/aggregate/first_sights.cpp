@@ -268,8 +268,7 @@ AnyCollection first_sights(const Flow& input, size_t key_count) {
                          .signature = {{"keys, value and filters", to_string(Type::row(cells))}},
                          .expiry = [](const Window& window) { return window.max_timestamp(); },
                          .outlives_drain = true};
-  const auto make = [logic](const StageContext& context) { return make_keyed_stage(context, logic); };
-  return step("FirstSights", {spotted}, [&] { return spotted.then(record_type(cells), {.make_stage = make}); });
+  return step("FirstSights", {spotted}, [&] { return spotted.then(record_type(cells), run_by_key(logic)); });
 }
 
 }  // namespace millrace::sql

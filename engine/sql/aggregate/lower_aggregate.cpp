@@ -170,8 +170,7 @@ class AggregateLowering {
                      .precombine = !counts_rows && can_precombine(level.calls) ? plan.prototype : nullptr,
                      .combines_per_step = true,
                      .outlives_drain = true};
-    const auto make = [logic](const StageContext& context) { return make_keyed_stage(context, logic); };
-    return step("Update", {records}, [&] { return records.then(record_type(cells), {.make_stage = make}); });
+    return step("Update", {records}, [&] { return records.then(record_type(cells), run_by_key(logic)); });
   }
 
   bool suits_first_sights(const Flow& input, const Calls& calls) const {

@@ -245,14 +245,16 @@ class JoinGroup final : public KeyGroup {
 
 }  // namespace
 
-std::unique_ptr<Stage> make_keyed_join(const StageContext& context, JoinSpecPtr spec) {
-  const auto shared = std::make_shared<Shared>(Shared{std::move(spec), context.job().memory.limit()});
-  shared->lanes.resize(context.lanes());
-  // Late rows were rejected before they were tagged.
-  return make_keyed_stage(context, {.read_keys = read_tagged_keys,
-                                    .make_group = [shared] { return std::make_unique<JoinGroup>(shared); },
-                                    .expiry = [](const Window& /*window*/) { return Timestamp::max(); },
-                                    .outlives_drain = true});
+Implementation keyed_join(JoinSpecPtr spec) {
+  return run_by_key(read_tagged_keys, [spec = std::move(spec)](const StageContext& context) -> KeyedLogic {
+    const auto shared = std::make_shared<Shared>(Shared{spec, context.job().memory.limit()});
+    shared->lanes.resize(context.lanes());
+    // Late rows were rejected before they were tagged.
+    return {.read_keys = read_tagged_keys,
+            .make_group = [shared] { return std::make_unique<JoinGroup>(shared); },
+            .expiry = [](const Window& /*window*/) { return Timestamp::max(); },
+            .outlives_drain = true};
+  });
 }
 
 }  // namespace millrace::sql

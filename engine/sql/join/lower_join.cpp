@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/sharing.hpp>
 #include <millrace/engine/sql/exec/flow.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
 #include <millrace/engine/sql/join/hash_stage.hpp>
@@ -130,11 +131,10 @@ class Lowering {
         output.node().has_event_time &= input.node().has_event_time;
       }
       if (spec_->window_lateness) output.node().windowing.allowed_lateness = *spec_->window_lateness;
-      const auto make = [spec = spec_](const StageContext& context) { return make_keyed_join(context, spec); };
       builder.define({.payload = payload_,
                       .inputs = detail::ids_of(tagged),
                       .outputs = {output.id()},
-                      .implementation = {.make_stage = make}});
+                      .implementation = keyed_join(spec_)});
       return output;
     });
   }
@@ -152,7 +152,7 @@ class Lowering {
                       .inputs = {main.id()},
                       .side_inputs = {tagged.id()},
                       .outputs = detail::ids_of(outputs),
-                      .implementation = {.make_stage = make}});
+                      .implementation = {.make_stage = make, .sharing = Sharing::of(Sharing::Kind::with_copies)}});
       scope.finish({main.id()}, detail::ids_of(outputs));
     }
     if (!may_overflow) return outputs[0];
@@ -198,7 +198,8 @@ AnyCollection lower_join(const Rel& rel, const Flow& left, const Flow& right, co
   std::string payload = payload_of(rel, plan, spec);
   const Lowering lowering(std::move(spec), std::move(payload));
 
-  if (!plan.built) {
+  // Workers share a finite join by its keys.
+  if (!plan.built || (left.records.builder().is_distributed && !traits.is_endless)) {
     return lowering.join_by_key(
         {lowering.tag(inputs[kLeft].records, kLeft), lowering.tag(inputs[kRight].records, kRight)});
   }

@@ -175,10 +175,8 @@ AnyCollection group_partitions(const AnyCollection& input, const std::shared_ptr
                          .expiry = [](const Window& window) { return window.max_timestamp(); },
                          .outlives_drain = spec->outlives_drain};
   return step("Partitions", {packed}, [&] {
-    return packed.then(
-        record_type(std::move(output)),
-        {.make_stage = [logic](const StageContext& context) { return make_keyed_stage(context, logic); }},
-        payload + " of " + spec->packing.description() + (spec->ttl ? "; with a time to live" : ""));
+    return packed.then(record_type(std::move(output)), run_by_key(logic),
+                       payload + " of " + spec->packing.description() + (spec->ttl ? "; with a time to live" : ""));
   });
 }
 
