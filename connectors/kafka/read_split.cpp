@@ -3,6 +3,7 @@
 #include <millrace/connectors/kafka/fetcher.hpp>
 #include <millrace/connectors/kafka/monitor.hpp>
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/runtime/status.hpp>
 
 #include <librdkafka/rdkafka.h>
 
@@ -126,6 +127,16 @@ class TopicSplit final : public Split {
       parts.emplace_back(cursor.id, cursor.quiet_since);
     }
     return true;
+  }
+
+  void report_status(std::vector<InputStatus>& inputs) const override {
+    for (const auto& [partition, cursor] : cursors_.all) {
+      if (cursor.is_gone || cursor.is_done()) continue;
+      InputStatus input{.name = to_string(partition), .unit = InputStatus::Unit::records, .id = cursor.id};
+      const int64_t end = options_.end ? cursor.end : std::max(cursor.latest.value_or(-1), fetched_end(partition));
+      if (end >= 0 && end != Cursor::kEndless) input.backlog = std::max<int64_t>(end - cursor.position, 0);
+      inputs.push_back(std::move(input));
+    }
   }
 
   bool save(Encoder& out) const override {
@@ -334,10 +345,16 @@ class TopicSplit final : public Split {
   /// The fetcher knows of records that an open transaction still hides, and is the first to hear of new ones.
   bool is_caught_up(const KafkaPartition& partition, const Cursor& cursor) const {
     if (!cursor.latest || cursor.position < *cursor.latest) return false;
+    const int64_t high = fetched_end(partition);
+    return high >= 0 && cursor.position >= high;
+  }
+
+  /// As of the last fetch, or negative.
+  int64_t fetched_end(const KafkaPartition& partition) const {
     int64_t low = 0;
     int64_t high = RD_KAFKA_OFFSET_INVALID;
     rd_kafka_get_watermark_offsets(fetcher_->client().get(), partition.topic.c_str(), partition.number, &low, &high);
-    return high >= 0 && cursor.position >= high;
+    return high;
   }
 
   /// Between steps.

@@ -3,6 +3,7 @@
 #include <millrace/connectors/tail/sync.hpp>
 #include <millrace/connectors/tail/tail_split.hpp>
 #include <millrace/engine/base/log.hpp>
+#include <millrace/engine/runtime/status.hpp>
 
 #include <sys/resource.h>
 
@@ -121,12 +122,17 @@ class TailSplit final : public Split {
   bool list_parts(std::vector<SplitStatus>& parts) const override {
     const size_t before = parts.size();
     for (const auto& [name, log] : catalog_.logs) {
-      const auto is_read = [](const auto& file) { return file->status == Status::reading; };
-      if (log.part == kNoSplit || (!log.is_named && std::none_of(log.files.begin(), log.files.end(), is_read)))
-        continue;
-      parts.emplace_back(log.part, log.is_queued ? std::nullopt : log.quiet_since);
+      if (is_part(log)) parts.emplace_back(log.part, log.is_queued ? std::nullopt : log.quiet_since);
     }
     return parts.size() > before;
+  }
+
+  void report_status(std::vector<InputStatus>& inputs) const override {
+    const size_t before = inputs.size();
+    for (const auto& [name, log] : catalog_.logs) {
+      if (is_part(log)) inputs.push_back({.name = name, .backlog = backlog_of(log), .id = log.part});
+    }
+    if (inputs.size() == before) inputs.push_back({.name = pattern_, .backlog = 0});
   }
 
   bool drain() override {
@@ -135,6 +141,28 @@ class TailSplit final : public Split {
   }
 
  private:
+  static bool is_part(const Log& log) {
+    const auto is_read = [](const auto& file) { return file->status == Status::reading; };
+    return log.part != kNoSplit && (log.is_named || std::any_of(log.files.begin(), log.files.end(), is_read));
+  }
+
+  /// Unknown where positions count other bytes than a file has.
+  std::optional<uint64_t> backlog_of(const Log& log) const {
+    uint64_t bytes = 0;
+    if (log.quiet_since && !log.is_queued) return bytes;
+    for (const auto& file : log.files) {
+      if (file->status != Status::reading || file->is_gone) continue;
+      if (file->is_unpacking() || !plan_.options.encoding.empty()) return std::nullopt;
+      try {
+        const uint64_t size = (file->file() ? file->file()->info() : file->place.info).size;
+        bytes += size - std::min(size, file->bytes_read());
+      } catch (const IoError&) {
+        return std::nullopt;
+      }
+    }
+    return bytes;
+  }
+
   void wake(Log& log) {
     if (!std::exchange(log.is_queued, true)) queue_.push_back(&log);
   }

@@ -4,6 +4,7 @@
 #include <millrace/engine/runtime/plan.hpp>
 #include <millrace/engine/runtime/saved_elements.hpp>
 #include <millrace/engine/runtime/sharing.hpp>
+#include <millrace/engine/runtime/status.hpp>
 
 #include <condition_variable>
 #include <deque>
@@ -311,6 +312,11 @@ class BlockingStage final : public Stage {
   bool list_splits(std::vector<SplitStatus>& splits) const override {
     inbox_.list_splits(splits);
     return true;
+  }
+
+  void report_status(StageStatus& status) const override {
+    status.entries = inbox_.elements();
+    if (!inbox_.empty()) status.hold_reason = "has blocking calls that have not returned";
   }
 
   /// Calls whose results have not been passed on are saved as input, and run again.

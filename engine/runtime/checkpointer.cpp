@@ -56,6 +56,12 @@ void follow_inputs(PlanNode& node) {
   if (!node.bounded || node.input_watermark == Timestamp::max()) node.output_watermark = node.input_watermark;
 }
 
+uint64_t size_of(const SavedState& state) {
+  uint64_t bytes = state.bytes.size();
+  for (const SegmentPtr& segment : state.segments) bytes += segment->size();
+  return bytes;
+}
+
 void run_action(const std::string& name, const std::function<void()>& action) {
   try {
     if (action) action();
@@ -187,9 +193,11 @@ bool Checkpointer::submit() {
   has_news_ = commits;
   job_.wants_checkpoint = false;
   writing_ = true;
-  writer_ = std::thread([this, manifest = std::move(gathered_)] {
+  writer_ = std::thread([this, manifest = std::move(gathered_), began = began_, pause] {
     try {
       write(manifest);
+      note_written(manifest, began, pause);
+      for (const SavedNode& node : manifest.nodes) run_action(node.name, node.state.housekeeping);
     } catch (...) {
       job_.fail(std::current_exception());
     }
@@ -204,7 +212,24 @@ void Checkpointer::write(const Manifest& manifest) {
   run_action("checkpoint", [&] { directory_.write(manifest); });
   for (const SavedNode& node : manifest.nodes) run_action(node.name, node.state.after_durable);
   run_action("rejects", manifest.rejects.after_durable);
-  for (const SavedNode& node : manifest.nodes) run_action(node.name, node.state.housekeeping);
+}
+
+void Checkpointer::note_written(const Manifest& manifest, SteadyTime began, Seconds pause) {
+  const std::lock_guard lock(mutex_);
+  written_ = {.count = written_.count + 1,
+              .completed = std::chrono::system_clock::now(),
+              .pause = pause,
+              .duration = std::chrono::steady_clock::now() - began};
+  for (const SavedNode& node : manifest.nodes) written_.bytes += written_bytes_[node.name] = size_of(node.state);
+}
+
+void Checkpointer::report_status(JobStatus& status) const {
+  const std::lock_guard lock(mutex_);
+  status.checkpoints = written_;
+  for (size_t i = 0; i < status.nodes.size(); ++i) {
+    const auto saved = written_bytes_.find(plan_.nodes()[i].transform->name);
+    if (saved != written_bytes_.end()) status.nodes[i].saved_bytes = saved->second;
+  }
 }
 
 void Checkpointer::wait() {

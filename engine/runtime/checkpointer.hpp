@@ -3,6 +3,7 @@
 #include <millrace/engine/checkpoint/job_directory.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/plan.hpp>
+#include <millrace/engine/runtime/status.hpp>
 
 #include <atomic>
 #include <thread>
@@ -36,10 +37,14 @@ class Checkpointer {
   /// The job's input has ended for good, so that the next run starts afresh.
   void forget() { directory_.forget(); }
 
+  /// Adds what concerns the last one that is durable. `status` has the plan's nodes.
+  void report_status(JobStatus& status) const;
+
  private:
   void check_fit(const Manifest& saved) const;
   void restore(const Manifest& saved);
   void write(const Manifest& manifest);
+  void note_written(const Manifest& manifest, SteadyTime began, Seconds pause);
 
   JobServices& job_;
   Plan& plan_;
@@ -53,6 +58,11 @@ class Checkpointer {
   std::function<void()> wake_;
   std::atomic<bool> writing_ = false;
   std::thread writer_;
+
+  /// Guards the following, which the writer sets.
+  mutable std::mutex mutex_;
+  CheckpointStatus written_;
+  std::map<std::string, uint64_t> written_bytes_;
 };
 
 }  // namespace millrace

@@ -1,4 +1,5 @@
 #include <millrace/engine/runtime/driver.hpp>
+#include <millrace/engine/runtime/plan_status.hpp>
 
 #include <algorithm>
 #include <set>
@@ -12,6 +13,13 @@ constexpr Duration kLongestClockSleep = std::chrono::minutes(1);
 
 void take_earlier(std::optional<SteadyTime>& deadline, std::optional<SteadyTime> other) {
   if (other && (!deadline || *other < *deadline)) deadline = other;
+}
+
+void time_fullness(PlanNode& node, bool is_full) {
+  if (is_full == node.full_since.has_value()) return;
+  const SteadyTime now = std::chrono::steady_clock::now();
+  node.full_time += now - node.full_since.value_or(now);
+  node.full_since = is_full ? std::optional(now) : std::nullopt;
 }
 
 }  // namespace
@@ -140,6 +148,19 @@ void Driver::drain() {
   for_each_stage(&Stage::drain);
 }
 
+JobStatus Driver::status(bool is_running) {
+  JobStatus status{.now = job_.now(),
+                   .has_wall_clock = job_.has_wall_clock(),
+                   .lanes = job_.pool.size(),
+                   .is_bounded = job_.bounded,
+                   .idle_timeout = job_.options.idle_timeout,
+                   .nodes = status_of(plan_, job_, is_running),
+                   .memory_limit = job_.memory.limit().bytes};
+  if (job_.checkpointed) status.checkpoints.emplace();
+  if (checkpointer_) checkpointer_->report_status(status);
+  return status;
+}
+
 void Driver::visit(PlanNode& node, Step::Purpose purpose) {
   if (node.output_watermark == Timestamp::max()) return;
   Timestamp watermark = Timestamp::max();
@@ -213,8 +234,10 @@ Timestamp Driver::event_time_watermark(PlanNode& node) {
 bool Driver::apply_back_pressure() {
   std::deque<PlanNode>& nodes = plan_.nodes();
   for (PlanNode& node : nodes) node.was_paused = std::exchange(node.paused, false);
-  for (const PlanNode& node : nodes) {
-    if (!node.agenda.full || node.output_watermark == Timestamp::max()) continue;
+  for (PlanNode& node : nodes) {
+    const bool is_full = node.agenda.full && node.output_watermark != Timestamp::max();
+    time_fullness(node, is_full);
+    if (!is_full) continue;
     for (PlanNode* feeder : node.feeders) feeder->paused = true;
   }
   return std::any_of(nodes.begin(), nodes.end(), [](const auto& node) { return node.was_paused && !node.paused; });

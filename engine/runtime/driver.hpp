@@ -18,6 +18,9 @@ class Driver {
   /// These two are for handlers of the job's event loop. stop() is for a job that takes checkpoints.
   void drain();
   void stop() { stop_requested_ = true; }
+  /// For such a handler too, or with `is_running` false before or after run(). StatusBoard adds the rest.
+  JobStatus status(bool is_running);
+  Plan& plan() { return plan_; }
 
  private:
   JobState run_to_the_end();

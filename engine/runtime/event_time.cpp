@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 namespace millrace {
 
@@ -64,6 +65,19 @@ bool EventTimeTracker::has_been_quiet(const SplitStatus& split, Duration span, c
   return then <= *clocks.steady;
 }
 
+Timestamp EventTimeTracker::latest_of(SplitId split) const {
+  const auto known = progress_.find(split);
+  return known != progress_.end() ? known->second.latest : Timestamp::min();
+}
+
+Duration EventTimeTracker::idle_after() const {
+  return std::clamp(rule_.max_delay.value_or(Duration()), kLeastQuiet, kMostQuiet);
+}
+
+bool EventTimeTracker::is_idle(const SplitStatus& split, size_t live, const Clocks& clocks) {
+  return live > 1 && has_been_quiet(split, idle_after(), clocks);
+}
+
 Timestamp EventTimeTracker::watermark(std::span<const SplitStatus> live, const Clocks& clocks) {
   alarm_.reset();
   clock_lag_ = Duration();
@@ -75,6 +89,8 @@ Timestamp EventTimeTracker::watermark(std::span<const SplitStatus> live, const C
   bool all_timed_out = idle_timeout_ && !live.empty();
   Timestamp slowest_busy = Timestamp::max();
   Timestamp fastest = Timestamp::min();
+  SplitId slowest_split = kNoSplit;
+  SplitId fastest_split = kNoSplit;
   bool some_are_known = false;
   for (const SplitStatus& split : live) {
     const auto known = progress_.find(split.id);
@@ -85,12 +101,13 @@ Timestamp EventTimeTracker::watermark(std::span<const SplitStatus> live, const C
       if (known->second.in_future > 1 && split.quiet_since) known->second.latest = std::max(known->second.latest, wall);
       latest = known->second.latest;
     }
-    fastest = std::max(fastest, latest);
-    const bool is_idle = live.size() > 1 && has_been_quiet(split, std::clamp(delay, kLeastQuiet, kMostQuiet), clocks);
-    if (!is_idle) slowest_busy = std::min(slowest_busy, latest);
+    if (latest >= fastest) std::tie(fastest, fastest_split) = std::pair(latest, split.id);
+    if (!is_idle(split, live.size(), clocks) && latest < slowest_busy)
+      std::tie(slowest_busy, slowest_split) = std::pair(latest, split.id);
     if (idle_timeout_ && !has_been_quiet(split, *idle_timeout_, clocks)) all_timed_out = false;
   }
 
+  deciding_ = slowest_split != kNoSplit ? slowest_split : fastest_split;
   clock_lag_ = all_timed_out ? std::optional(delay) : std::nullopt;
   Timestamp reached = all_timed_out ? wall : std::min(slowest_busy, fastest);
   if (const auto held_back = progress_.find(kNoSplit); held_back != progress_.end() && !some_are_known) {

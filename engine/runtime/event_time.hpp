@@ -35,6 +35,13 @@ class EventTimeTracker {
   std::optional<Duration> clock_lag() const { return clock_lag_; }
   /// When it may move although nothing is read.
   std::optional<SteadyTime> alarm() const { return alarm_; }
+  /// The split whose event time it goes by, if any.
+  SplitId deciding_split() const { return deciding_; }
+
+  Timestamp latest_of(SplitId split) const;
+  /// Whether it is left out of the minimum, being one of `live` splits and quiet for idle_after().
+  bool is_idle(const SplitStatus& split, size_t live, const Clocks& clocks);
+  Duration idle_after() const;
 
   void save(Encoder& out) const;
   void restore(Decoder& in);
@@ -59,6 +66,7 @@ class EventTimeTracker {
   std::map<SplitId, SteadyTime> silent_since_;
   std::optional<Duration> clock_lag_;
   std::optional<SteadyTime> alarm_;
+  SplitId deciding_ = kNoSplit;
 };
 
 }  // namespace millrace

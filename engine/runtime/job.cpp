@@ -1,5 +1,6 @@
 #include <millrace/engine/runtime/driver.hpp>
 #include <millrace/engine/runtime/job.hpp>
+#include <millrace/engine/runtime/status_board.hpp>
 
 #include <condition_variable>
 #include <thread>
@@ -14,6 +15,7 @@ class EmbeddedJob final : public Job {
       : graph_(std::move(graph)),
         services_(options, graph_),
         driver_(std::in_place, graph_, services_),
+        board_(services_, *driver_),
         wake_(services_.loop.make_waker([] {})),
         drain_(services_.loop.make_waker([this] { driver_->drain(); })),
         stop_(services_.loop.make_waker([this] { driver_->stop(); })),
@@ -74,10 +76,12 @@ class EmbeddedJob final : public Job {
 
   MetricResults metrics() const override { return services_.metrics.snapshot(); }
   RejectCounts rejects() const override { return {services_.rejects.bad(), services_.rejects.late()}; }
+  std::shared_ptr<const JobStatus> status(Duration patience) const override { return board_.ask(patience); }
 
  private:
   void run() {
     const JobState outcome = driver_->run();
+    board_.close(outcome);
     driver_.reset();
     const std::exception_ptr failure = failure_if(outcome);
     std::unique_lock lock(mutex_);
@@ -96,6 +100,7 @@ class EmbeddedJob final : public Job {
   Graph graph_;
   JobServices services_;
   std::optional<Driver> driver_;
+  mutable StatusBoard board_;
   std::function<void()> wake_;
   std::function<void()> drain_;
   std::function<void()> stop_;

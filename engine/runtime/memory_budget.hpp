@@ -44,10 +44,11 @@ class MemoryBudget {
 
   /// True only for the first caller.
   bool begins_to_spill() { return !has_spilled_.exchange(true); }
-
- private:
+  bool has_spilled() const { return has_spilled_; }
+  /// The process's resident memory, less what files back.
   uint64_t measure();
 
+ private:
   uint64_t limit_;
   /// The limit, unless that is too small to be divided.
   size_t scale_;

@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/in_hand.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/joints.hpp>
 #include <millrace/engine/runtime/plan.hpp>
@@ -199,6 +200,7 @@ void Plan::wire(const Graph& graph, JobServices& job) {
 
 void run_guarded(NodeContext& context, FunctionRef<void()> work) noexcept {
   const UserScope scope(context.user());
+  const InHand in_hand(context.lane(), &context);
   try {
     try {
       work();

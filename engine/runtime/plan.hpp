@@ -53,6 +53,9 @@ struct PlanNode {
   size_t busy_turns = 0;
   bool paused = false;
   bool was_paused = false;
+  /// Since when it has been full, and for how long it was before.
+  std::optional<SteadyTime> full_since;
+  SteadyTime::duration full_time{};
 
   const Implementation& implementation() const { return *transform->implementation; }
   void list_upstream_splits(std::vector<SplitStatus>& splits) const;

@@ -1,4 +1,6 @@
 #include <millrace/engine/base/log.hpp>
+#include <millrace/engine/runtime/in_hand.hpp>
+#include <millrace/engine/runtime/plan_status.hpp>
 #include <millrace/engine/runtime/sharing.hpp>
 #include <millrace/engine/runtime/split.hpp>
 
@@ -39,11 +41,8 @@ class SplitStage final : public Stage {
   Timestamp hold() const override {
     if (context_.output_is_bounded()) return splits_.empty() ? Timestamp::max() : Timestamp::min();
     Timestamp earliest = Timestamp::max();
-    for (const auto& [id, entry] : splits_) {
-      const Timestamp watermark =
-          finite_ ? std::max(entry.timestamp, entry.split->watermark()) : entry.split->watermark();
-      earliest = std::min({earliest, watermark, Window::global().max_timestamp()});
-    }
+    for (const auto& [id, entry] : splits_)
+      earliest = std::min({earliest, watermark_of(entry), Window::global().max_timestamp()});
     return earliest;
   }
 
@@ -58,6 +57,20 @@ class SplitStage final : public Stage {
       if (!entry.split->list_parts(splits)) splits.emplace_back(id, entry.waiting ? entry.quiet_since : std::nullopt);
     }
     return true;
+  }
+
+  void report_status(StageStatus& status) const override {
+    std::vector<InputStatus>& inputs = status.inputs;
+    for (const auto& [id, entry] : splits_) {
+      const size_t first = inputs.size();
+      entry.split->report_status(inputs);
+      if (inputs.size() == first) inputs.emplace_back();
+      for (InputStatus& input : std::span(inputs).subspan(first)) {
+        if (input.id == kNoSplit) input.id = id;
+        if (input.name.empty()) input.name = fmt::format("split {}", input.id);
+        if (!context_.output_is_bounded()) input.event_time = watermark_of(entry);
+      }
+    }
   }
 
   void drain() override {
@@ -176,6 +189,10 @@ class SplitStage final : public Stage {
     SplitStage& stage_;
   };
 
+  Timestamp watermark_of(const Entry& entry) const {
+    return finite_ ? std::max(entry.timestamp, entry.split->watermark()) : entry.split->watermark();
+  }
+
   void adopt_new_splits() {
     std::vector<std::pair<Ticket, Entry>> found;
     for (PerLane& lane : lanes_) {
@@ -283,6 +300,7 @@ class SplitStage final : public Stage {
     std::unique_lock lock(mutex_);
     while (ready_.empty()) {
       if (held_ == 0) return false;
+      const InHand waiting(context.lane(), nullptr);
       released_.wait(lock);
       if (step.is_over()) return false;
     }
@@ -378,6 +396,8 @@ class SplitStage final : public Stage {
   size_t held_ = 0;
   std::vector<Wait> waits_;
 };
+
+bool reads_splits(const Stage& stage) { return dynamic_cast<const SplitStage*>(&stage) != nullptr; }
 
 bool Turn::is_checkpointed() const { return stage_->is_checkpointed(); }
 

@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/in_hand.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/plan.hpp>
 #include <millrace/engine/runtime/stage.hpp>
@@ -81,6 +82,7 @@ void Step::on_lanes(bool parallel, FunctionRef<void(NodeContext&)> loop) {
     run_guarded(context, [&] { loop(context); });
   };
   if (parallel) {
+    const InHand waiting(node_->contexts[0]->lane(), nullptr);
     job_->pool.run(on_lane);
   } else {
     on_lane(0);
@@ -108,6 +110,7 @@ void Step::run_task(NodeContext& context, Ticket ticket, SplitId split, Function
   task();
   context.flush();
   for (Operator* inlet : lane.inlets) {
+    const InHand in_hand(lane, &inlet->context());
     try {
       inlet->end_task();
     } catch (...) {

@@ -12,6 +12,9 @@ namespace millrace {
 
 using Seconds = std::chrono::duration<double>;
 
+/// The name of that input.
+inline constexpr const char* kStandardInputName = "standard input";
+
 /// A file, a partition or another split that is being read.
 struct InputStatus {
   enum class Unit : uint8_t { bytes, records };
@@ -40,6 +43,8 @@ struct StageStatus {
   std::optional<uint64_t> entries;
   /// Why its hold() is where it is, to follow its name in a sentence: "waits for a side input".
   std::string hold_reason;
+  /// It writes to standard output, so nothing else should draw there.
+  bool prints = false;
 };
 
 /// A transform as the embedded engine runs it. Counts and times are totals of this run.
@@ -49,9 +54,11 @@ struct NodeStatus {
     /// Without one, the watermark is the clock.
     std::optional<Duration> max_delay;
     bool follows_clock = false;
-    /// The input that is furthest behind, of those that count: the id of its source, and its own.
-    std::optional<TransformId> slowest_source;
-    uint64_t slowest_input = 0;
+    /// How long an input must be quiet to be idle.
+    Duration idle_after{};
+    /// The input whose event time the watermark goes by: the id of its source, and its own.
+    std::optional<TransformId> deciding_source;
+    uint64_t deciding_input = 0;
   };
 
   TransformId transform = 0;
@@ -59,6 +66,7 @@ struct NodeStatus {
   std::vector<TransformId> producers;
   std::vector<TransformId> side_producers;
   bool is_stage = false;
+  bool is_source = false;
   bool is_bounded = true;
   uint64_t received = 0;
   uint64_t sent = 0;
@@ -124,12 +132,13 @@ struct JobStatus {
   JobState state = JobState::running;
   /// Processing time.
   Timestamp now;
+  bool has_wall_clock = true;
   Seconds elapsed{};
   /// The part of that for which `busy` has been sampled.
   Seconds sampled{};
   size_t lanes = 1;
   bool is_bounded = true;
-  bool has_idle_timeout = false;
+  std::optional<Duration> idle_timeout;
   std::optional<Stall> stall;
   /// In topological order.
   std::vector<NodeStatus> nodes;
@@ -137,6 +146,7 @@ struct JobStatus {
   std::optional<CheckpointStatus> checkpoints;
   std::vector<RejectStatus> rejects;
   /// Of the whole process.
+  Seconds process_cpu{};
   uint64_t resident_bytes = 0;
   uint64_t memory_limit = 0;
   bool has_spilled = false;

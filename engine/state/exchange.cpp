@@ -137,6 +137,8 @@ Timestamp Exchange::earliest_combined() const {
   return tables_.empty() ? Timestamp::max() : tables_.begin()->first.max_timestamp();
 }
 
+size_t Exchange::combined_entries() const { return held_ - (tables_.size() * kTableCost); }
+
 void Exchange::release_combined(Timestamp watermark) {
   if (sessions_ && sessions_->earliest_start() < watermark) {
     sessions_->finish_all();

@@ -34,6 +34,7 @@ class Exchange final : public Receiver {
   Timestamp earliest_combined() const;
   /// Makes parcels of the windows that end before `watermark`.
   void release_combined(Timestamp watermark);
+  size_t combined_entries() const;
 
   /// Each in the order of its tickets.
   const std::vector<Delivery>& deliveries(size_t group) const { return deliveries_[group]; }

@@ -1,5 +1,6 @@
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/joints.hpp>
+#include <millrace/engine/runtime/status.hpp>
 #include <millrace/engine/state/exchange.hpp>
 #include <millrace/engine/state/keyed_stage.hpp>
 #include <millrace/engine/state/spiller.hpp>
@@ -77,6 +78,17 @@ class KeyedStage final : public Stage {
 
   Timestamp hold() const override { return hold_; }
   Agenda agenda() const override { return agenda_; }
+
+  void report_status(StageStatus& status) const override {
+    uint64_t entries = 0;
+    for (const auto& exchange : exchanges_) entries += exchange->combined_entries();
+    for (const ShardedGroup& group : groups_) {
+      for (const auto& shard : group.shards) entries += shard->entry_count();
+      if (group.away.hold == hold_ && hold_ < Timestamp::max()) status.hold_reason = "has state on disk to catch up on";
+    }
+    status.entries = entries;
+    if (agenda_.busy) status.hold_reason = "is still working through what is due";
+  }
 
   // For each key group, the number of its shards as a varint, and the shards. Then the sized name of the input's coder.
   void save(Step& step, SavedState& state) override {

@@ -45,6 +45,7 @@ class Shard {
   bool has_waiting_input() const { return !waiting_.empty(); }
   bool is_loaded() const { return group_ != nullptr; }
   bool empty() const { return !is_away() && (!group_ || group_->empty()); }
+  size_t entry_count() const { return group_ ? group_->entry_count() : 0; }
   DueTimes deadlines() const;
 
   void take(const Parcel& parcel, Selection rows, const GroupTurn& turn, const Arrival& arrival);

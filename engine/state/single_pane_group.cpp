@@ -50,6 +50,11 @@ class SinglePaneGroup final : public KeyGroup {
   }
   Timestamp hold() const override { return next_event_time(); }
   bool empty() const override { return tables_.empty(); }
+  size_t entry_count() const override {
+    size_t count = 0;
+    for (const auto& [window, table] : tables_) count += table.index.size();
+    return count - emitted_;
+  }
 
   void save(EntryWriter& out) override {
     for (const Window& window : std::exchange(closed_, {})) {

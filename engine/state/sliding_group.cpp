@@ -59,6 +59,7 @@ class SlidingGroup final : public KeyGroup {
   Timestamp hold() const override { return next_event_time(); }
   bool empty() const override { return forest_.size() == 0 && forest_.keys().empty(); }
   bool is_sparse() const override { return forest_.is_sparse(); }
+  size_t entry_count() const override { return forest_.keys().size(); }
 
   // The header is `next_start_`. An entry begins with the length of the key's queue, and unless that is 0 goes on with
   // the start of the key's next window, `rest` and the queue. The slices that wait follow. Numbers are varints, and a

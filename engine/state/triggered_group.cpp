@@ -64,6 +64,7 @@ class TriggeredGroup final : public KeyGroup {
     return forest_.size() == 0 && forest_.keys().empty() && timers_.empty() && holds_.empty() && deadlines_.empty();
   }
   bool is_sparse() const override { return forest_.is_sparse(); }
+  size_t entry_count() const override { return forest_.size(); }
 
   // The header is a byte for `behind_`. An entry is the key's windows, each a node, the trigger's words and the time
   // from its deadline to the end of time as varints, and the accumulator.

@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/status.hpp>
 #include <millrace/engine/state/entries.hpp>
 #include <millrace/engine/transforms/side_input_stage.hpp>
 #include <millrace/engine/transforms/view_store.hpp>
@@ -192,6 +193,10 @@ class SideInputStage final : public Stage {
     context_.list_upstream_splits(splits);
     splits.insert(splits.end(), splits_.begin(), splits_.end());
     return true;
+  }
+
+  void report_status(StageStatus& status) const override {
+    if (!waiting_.empty()) status.hold_reason = "has elements that wait for a side input";
   }
 
   void drain() override {

@@ -87,6 +87,7 @@ class StatefulGroup final : public KeyGroup {
   Timestamp hold() const override { return windows_.holds.earliest(); }
   bool empty() const override { return tables_.empty(); }
   bool is_sparse() const override { return sparse_ids_ > live_keys_; }
+  size_t entry_count() const override { return live_keys_; }
 
   // A scope is a window, and an entry what StateArray::encode() writes.
   void save(EntryWriter& out) override {

@@ -169,6 +169,7 @@ class SightGroup final : public KeyGroup {
   Timestamp next_event_time() const override { return empty() ? Timestamp::max() : Window::global().max_timestamp(); }
   Timestamp hold() const override { return Timestamp::max(); }
   bool empty() const override { return index_.empty(); }
+  size_t entry_count() const override { return index_.size(); }
 
   // Each save has its number as its scope, and as the header. An entry holds a set's new members: each a varint of its
   // value, and a byte of flags. A set without members is not saved, since its row may as well be given again.

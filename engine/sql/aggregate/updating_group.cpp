@@ -55,6 +55,7 @@ class UpdatingGroup final : public KeyGroup {
   Timestamp hold() const override { return Timestamp::max(); }
   bool empty() const override { return index_.empty(); }
   bool is_sparse() const override { return index_.id_limit() > kFewKeys && 4 * index_.size() < index_.id_limit(); }
+  size_t entry_count() const override { return index_.size(); }
 
   // An entry is the time of its last input, or 0 without a time to live, and the accumulators.
   void save(EntryWriter& out) override {

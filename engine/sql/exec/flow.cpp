@@ -1,4 +1,5 @@
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/runtime/status.hpp>
 #include <millrace/engine/sql/data/micros.hpp>
 #include <millrace/engine/sql/exec/flow.hpp>
 #include <millrace/engine/transforms/flatten.hpp>
@@ -49,6 +50,9 @@ class HoldBack final : public Stage {
     hold_ = step.watermark() == Timestamp::max() ? Timestamp::max() : step.watermark() - lag_;
   }
   Timestamp hold() const override { return hold_; }
+  void report_status(StageStatus& status) const override {
+    status.hold_reason = "keeps it " + duration_text(lag_) + " behind, since its rows' times may be that much earlier";
+  }
   void save(Step& /*step*/, SavedState& /*state*/) override {}
 
  private:

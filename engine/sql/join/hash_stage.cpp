@@ -1,4 +1,5 @@
 #include <millrace/engine/runtime/job_services.hpp>
+#include <millrace/engine/runtime/status.hpp>
 #include <millrace/engine/sql/data/record.hpp>
 #include <millrace/engine/sql/join/hash_stage.hpp>
 #include <millrace/engine/sql/join/matcher.hpp>
@@ -70,6 +71,12 @@ class HashJoinStage final : public Stage {
     if (phase_ == Phase::loading) return {.busy = has_overflowed_ && bytes() > 0, .full = true};
     if (phase_ == Phase::ending) return {.busy = hold() < Timestamp::max()};
     return {.busy = !waiting_.empty(), .full = !waiting_.empty()};
+  }
+
+  void report_status(StageStatus& status) const override {
+    status.entries = 0;
+    for (const RowStore& store : stores_) *status.entries += store.rows();
+    if (phase_ == Phase::loading) status.hold_reason = "waits for all of the other side of its join";
   }
 
   bool list_splits(std::vector<SplitStatus>& splits) const override {

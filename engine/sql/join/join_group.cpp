@@ -99,6 +99,7 @@ class JoinGroup final : public KeyGroup {
     return std::min(of(kLeft), of(kRight));
   }
   bool empty() const override { return stores_[kLeft].empty() && stores_[kRight].empty(); }
+  size_t entry_count() const override { return stores_[kLeft].rows() + stores_[kRight].rows(); }
 
   void save(EntryWriter& out) override {
     for (const Side side : kSides) {

@@ -37,6 +37,8 @@ class RowStore {
   ~RowStore();
 
   bool empty() const { return live_bytes_ == 0; }
+  /// Removed ones count until their memory is freed.
+  size_t rows() const { return held_rows_; }
   /// Of its rows, without their index.
   size_t bytes() const { return held_bytes_; }
 

@@ -35,6 +35,7 @@ class PartitionGroup : public KeyGroup {
   Timestamp hold() const final { return state_.timers.earliest(); }
   bool empty() const final { return state_.index.empty(); }
   bool is_sparse() const final { return state_.pool.is_sparse(); }
+  size_t entry_count() const final { return state_.index.size(); }
   void save(EntryWriter& out) final;
   void load(const EntryReader& in) final;
 

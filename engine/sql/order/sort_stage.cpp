@@ -1,4 +1,5 @@
 #include <millrace/engine/runtime/job_services.hpp>
+#include <millrace/engine/runtime/status.hpp>
 #include <millrace/engine/sql/data/record.hpp>
 #include <millrace/engine/sql/order/sort_stage.hpp>
 #include <millrace/engine/sql/order/sorted_run.hpp>
@@ -63,6 +64,10 @@ class SortStage final : public Stage {
   Timestamp hold() const override { return next_time_; }
   Agenda agenda() const override {
     return {.busy = is_behind_, .full = is_behind_, .sated = is_done(), .event_time = next_time_};
+  }
+  void report_status(StageStatus& status) const override {
+    status.entries = 0;
+    for (const SortedRun& run : runs_) *status.entries += run.size();
   }
   void abandon() override { is_abandoned_ = true; }
 
