@@ -47,6 +47,16 @@ if(curl_FOUND)
   target_include_directories(millrace_http SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
 endif()
 
+if(libpq_FOUND AND curl_FOUND)
+  millrace_library(database
+    FOLDERS connectors/database
+    PUBLIC millrace::connectors millrace::http
+    PRIVATE PkgConfig::xxhash Threads::Threads simdjson::simdjson)
+  target_include_directories(millrace_database SYSTEM PRIVATE ${libpq_INCLUDE_DIRS})
+else()
+  message(STATUS "millrace::database is left out: it needs libpq and libcurl")
+endif()
+
 if(rdkafka_FOUND AND curl_FOUND)
   millrace_library(kafka
     FOLDERS connectors/kafka

@@ -27,6 +27,8 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(rdkafka QUIET IMPORTED_TARGET rdkafka>=2.0.2)
 # millrace::http and millrace::cloud take only the headers of these; the libraries are loaded on first use.
 pkg_check_modules(curl QUIET libcurl>=7.68)
+# Only the headers; the library is loaded by the first connection to PostgreSQL.
+pkg_check_modules(libpq QUIET libpq)
 pkg_check_modules(crypto QUIET libcrypto>=3)
 
 # Only millrace::portable needs gRPC. Its archives are taken where there are any: loading the thirty shared libraries

@@ -1,4 +1,5 @@
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/schema/infinity.hpp>
 #include <millrace/engine/schema/scalar_text.hpp>
 #include <millrace/engine/schema/try_parse.hpp>
 
@@ -120,6 +121,19 @@ void read_timestamp(const Layout& layout, std::string_view text, const TextRules
   if (!ticks || !layout.store_count(*ticks, content)) refuse_text(text, "is out of range");
 }
 
+void write_date_or_timestamp(const Layout& layout, int64_t count, Encoder& out) {
+  // The ends of event time are written as the times that they are.
+  const bool may_be_infinite = layout.max == INT64_MAX;
+  if (may_be_infinite && count == infinite_count(layout, count < 0))
+    return out.raw(count < 0 ? "-infinity" : "infinity");
+  layout.type.kind == Kind::date ? write_date(count, out) : write_moment(Moment::from_ticks(count, layout.tick), out);
+}
+
+bool read_infinity(const Layout& layout, std::string_view text, void* content) {
+  return (text == "infinity" || text == "-infinity") &&
+         layout.store_count(infinite_count(layout, text[0] == '-'), content);
+}
+
 }  // namespace
 
 void refuse_text(std::string_view text, std::string_view complaint) {
@@ -238,11 +252,10 @@ void write_scalar(const Layout& layout, const void* content, Encoder& out) {
     case Kind::decimal:
       return out.raw(to_string(layout.load_decimal(content)));
     case Kind::date:
-      return write_date(layout.load_count(content), out);
+    case Kind::timestamp:
+      return write_date_or_timestamp(layout, layout.load_count(content), out);
     case Kind::time:
       return write_time_of_day(layout.load_count(content), out);
-    case Kind::timestamp:
-      return write_moment(Moment::from_ticks(layout.load_count(content), layout.tick), out);
     default:
       return write_number(layout.load_count(content), out);
   }
@@ -265,11 +278,13 @@ void read_scalar(const Layout& layout, std::string_view text, const TextRules& r
       if (const auto number = parse_decimal(text)) return layout.store_decimal(*number, content);
       refuse_text(text, "is not a number of at most 38 digits");
     case Kind::date:
-      if (layout.store_count(parse_date(text, rules.date_order), content)) return;
+      if (read_infinity(layout, text, content) || layout.store_count(parse_date(text, rules.date_order), content))
+        return;
       refuse_text(text, "is out of range");
     case Kind::time:
       return Layout::store(parse_time_of_day(text), content);
     case Kind::timestamp:
+      if (read_infinity(layout, text, content)) return;
       return read_timestamp(layout, text, rules, content);
     default:
       return read_integer(layout, text, content);

@@ -339,7 +339,8 @@ void write_date(int64_t days, Encoder& out) {
 }
 
 void write_time_of_day(int64_t nanos, Encoder& out) {
-  if (nanos < 0 || nanos >= kNanosPerDay) throw BadRecord("a time of day is not within a day");
+  // As in ISO 8601, a day ends at 24:00:00.
+  if (nanos < 0 || nanos > kNanosPerDay) throw BadRecord("a time of day is not within a day");
   const auto seconds = static_cast<uint32_t>(nanos / Moment::kNanosPerSecond);
   char* const at = out.extend(8);
   at[2] = at[5] = ':';

@@ -1,3 +1,4 @@
+#include <millrace/engine/schema/infinity.hpp>
 #include <millrace/engine/schema/json_writer.hpp>
 #include <millrace/engine/schema/time_text.hpp>
 #include <millrace/engine/schema/try_parse.hpp>
@@ -43,6 +44,7 @@ void CellText::write(const Cell& cell, Encoder& out) const {
     case TypeId::varbinary:
       return out.raw(cell.text());
     case TypeId::timestamp:
+      if (count == infinite_count(layout_, count < 0)) return show_text(layout_, &cell, out);
       write_date(floor_div(count, kDay), out);
       out.byte(' ');
       return write_time_of_day(floor_mod(count, kDay) * kNanosPerMicro, out);

@@ -1,0 +1,5 @@
+#pragma once
+
+// All of DatabaseIO. Link millrace::database.
+
+#include <millrace/connectors/database/read.hpp>
