@@ -28,12 +28,15 @@ std::string read_or_make_id(FileSystem& files, const std::string& directory) {
 
 }  // namespace
 
-StagingArea::StagingArea(FileSystem& files, const std::string& output) : files_(files), label_(output) {
+std::string staged_prefix(const std::string& output) {
   const std::string directory = directory_of(output);
   boost::crc_32_type name;
   name.process_bytes(output.data() + directory.size(), output.size() - directory.size());
-  output_ = fmt::format("{}{}{:08x}-", directory, kStagedPrefix, name.checksum());
+  return fmt::format("{}{}{:08x}-", directory, kStagedPrefix, name.checksum());
 }
+
+StagingArea::StagingArea(FileSystem& files, const std::string& output)
+    : files_(files), label_(output), output_(staged_prefix(output)) {}
 
 void StagingArea::claim_for_job(FileSystem& job_files, const std::string& job_directory,
                                 const std::set<std::string>& in_use) {

@@ -12,6 +12,9 @@ namespace millrace {
 /// What the name of every file that is not yet in its place starts with.
 inline constexpr std::string_view kStagedPrefix = ".millrace-";
 
+/// What the paths of one output's staged files start with. See StagingArea for `output`.
+std::string staged_prefix(const std::string& output);
+
 /// Names the staged files of one output, and removes those that dead runs have left. A name is
 /// .millrace-OUTPUT-OWNER-RANDOM.tmp, so that no job takes another's files for its own. Borrows the file system. Call
 /// one of the two claims, once the output's directory exists and before new_path().

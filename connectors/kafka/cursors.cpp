@@ -9,10 +9,9 @@ namespace {
 
 using Place = KafkaPosition::Kind;
 
-KafkaOffsets offsets_of_group(const KafkaReadOptions& options, const Partitions& partitions,
-                              const StageContext& stage) {
+KafkaOffsets offsets_of_group(const KafkaReadOptions& options, const Partitions& partitions, const ClientLog& log) {
   const std::string& group = options.start.group;
-  const Client member(in_group(options.connection, group), consumer_settings(), stage);
+  const Client member(in_group(options.connection, group), consumer_settings(), log);
   KafkaOffsets offsets = committed_offsets(member, partitions, options.connection.timeout());
   if (offsets.empty() && !partitions.empty() && group != options.group)
     throw KafkaError(fmt::format("the consumer group \"{}\" has no offsets for these topics", printable(group)));
@@ -72,7 +71,7 @@ void Cursors::restore(Decoder& in) {
 }
 
 void place_cursors(const KafkaReadOptions& options, const Partitions& partitions, const Client& prober,
-                   const StageContext& stage, Cursors& cursors) {
+                   const ClientLog& log, Cursors& cursors) {
   const Duration timeout = options.connection.timeout();
   if (options.end && options.end->kind == Place::timestamp &&
       options.end->timestamp > Timestamp(std::chrono::system_clock::now()) + std::chrono::minutes(1)) {
@@ -82,13 +81,12 @@ void place_cursors(const KafkaReadOptions& options, const Partitions& partitions
   const KafkaOffsets latest = latest_offsets(prober, partitions, timeout);
   const KafkaOffsets earliest = earliest_offsets(prober, partitions, timeout);
   const Place place = options.start.kind;
-  const KafkaOffsets starts = place == Place::group ? offsets_of_group(options, partitions, stage)
+  const KafkaOffsets starts = place == Place::group ? offsets_of_group(options, partitions, log)
                                                     : offsets_of(options.start, partitions, prober, timeout);
   const KafkaOffsets ends = options.end ? offsets_of(*options.end, partitions, prober, timeout) : KafkaOffsets();
 
   for (const KafkaPartition& partition : partitions) {
     Cursor& cursor = cursors.all[partition];
-    cursor.id = stage.new_split_id();
     cursor.latest = latest.at(partition);
     if (const auto start = starts.find(partition); start != starts.end()) {
       cursor.position = start->second;

@@ -56,9 +56,10 @@ struct Cursors {
   void restore(Decoder& in);
 };
 
-/// For a job that has no checkpoint: settles where each of these partitions starts and ends. Throws KafkaError.
+/// For a job that has no checkpoint: settles where each of these partitions starts and ends. They get no ids.
+/// Throws KafkaError.
 void place_cursors(const KafkaReadOptions& options, const Partitions& partitions, const Client& prober,
-                   const StageContext& stage, Cursors& cursors);
+                   const ClientLog& log, Cursors& cursors);
 
 /// For a cursor whose fetch found no such offset, or with `is_replaced` another record than its last. Moves it to the
 /// earliest record if it must and may, and throws KafkaError if it must and may not. While the brokers do not answer it

@@ -40,11 +40,12 @@ std::optional<KafkaOffsets> PendingCommit::take() {
   return std::exchange(offsets_, std::nullopt);
 }
 
-Monitor::Monitor(const Client& prober, const Client& fetching, const KafkaReadOptions& options, Partitions known,
-                 std::shared_ptr<PendingCommit> pending, std::function<void()> notify)
+Monitor::Monitor(const Client& prober, const Client& fetching, const KafkaReadOptions& options, const Share& share,
+                 Partitions known, std::shared_ptr<PendingCommit> pending, std::function<void()> notify)
     : prober_(prober),
       fetching_(fetching),
       options_(options),
+      share_(share),
       pending_(std::move(pending)),
       notify_(std::move(notify)),
       known_(std::move(known)),
@@ -113,9 +114,9 @@ bool Monitor::discover() {
   if (Clock::now() - last_discovery_ < options_.discovery_interval.value_or(usual)) return false;
   last_discovery_ = Clock::now();
   const Duration timeout = options_.topics.pattern() ? options_.connection.timeout() : kPatience;
-  if (list_partitions(prober_, options_.topics, timeout) == known_) return false;
+  if (share_.of(list_partitions(prober_, options_.topics, timeout)) == known_) return false;
   // The client that fetches must know of them too, or it would wait minutes for its own next look.
-  known_ = list_partitions(fetching_, options_.topics, timeout);
+  known_ = share_.of(list_partitions(fetching_, options_.topics, timeout));
   return true;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/connectors/kafka/catalog.hpp>
+#include <millrace/connectors/kafka/share.hpp>
 
 #include <condition_variable>
 #include <functional>
@@ -35,9 +35,9 @@ class PendingCommit {
 /// offsets. It tries again while the cluster is away. Any thread may call it.
 class Monitor {
  public:
-  /// It borrows the clients and the options. `notify` is called on its thread when there is a new survey.
-  Monitor(const Client& prober, const Client& fetching, const KafkaReadOptions& options, Partitions known,
-          std::shared_ptr<PendingCommit> pending, std::function<void()> notify);
+  /// It borrows the clients, the options and the share. `notify` is called on its thread when there is a new survey.
+  Monitor(const Client& prober, const Client& fetching, const KafkaReadOptions& options, const Share& share,
+          Partitions known, std::shared_ptr<PendingCommit> pending, std::function<void()> notify);
   Monitor(const Monitor&) = delete;
   Monitor& operator=(const Monitor&) = delete;
   /// Makes one more try at the last commit.
@@ -56,6 +56,7 @@ class Monitor {
   const Client& prober_;
   const Client& fetching_;
   const KafkaReadOptions& options_;
+  const Share& share_;
   const std::shared_ptr<PendingCommit> pending_;
   const std::function<void()> notify_;
   std::atomic<bool> watches_ends_ = false;

@@ -108,12 +108,12 @@ bool Setback::is_refusal() const {
 }
 
 Producer::Producer(const KafkaConnection& connection, const std::string& topic, Properties defaults,
-                   const StageContext& stage, Bell& bell)
+                   const ClientLog& log, Bell& bell)
     : connection_(connection),
       topic_name_(topic),
-      stage_(stage),
+      log_(log),
       bell_(bell),
-      client_(std::make_shared<Client>(connection, producer_settings(std::move(defaults)), stage)),
+      client_(std::make_shared<Client>(connection, producer_settings(std::move(defaults)), log)),
       topic_(client_->topic(topic)),
       events_(rd_kafka_queue_get_main(client_->get())) {
   // Without a connection in hand, librdkafka would put off its first requests for up to a second.
@@ -237,7 +237,7 @@ void Producer::commit(const std::string& group, const std::string& note) {
 std::optional<std::string> Producer::read_note(const std::string& group, Pending pending) {
   const char* const isolation = pending == Pending::awaited ? "read_committed" : "read_uncommitted";
   const Client reader(connection_.with_property("group.id", group).with_property("isolation.level", isolation),
-                      {.defaults = {{"enable.auto.commit", "false"}, {"retry.backoff.ms", "10"}}}, stage_);
+                      {.defaults = {{"enable.auto.commit", "false"}, {"retry.backoff.ms", "10"}}}, log_);
   Owned<rd_kafka_topic_partition_list_t> place;
   persist(fmt::format(R"(read the group "{}")", group), [&](int timeout) {
     place = place_of_notes(topic_name_);

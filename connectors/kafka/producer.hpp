@@ -43,14 +43,14 @@ class Setback : public KafkaError {
   int code_;
 };
 
-/// One librdkafka producer for one topic, used by the sending thread. Its calls wait out an outage, and say so in the
+/// One librdkafka producer for one topic, used by one thread at a time. Its calls wait out an outage, and say so in the
 /// log. They throw Setback, and Bell::Stopped.
 class Producer {
  public:
   /// The caller's name for a message.
   using Tag = uint64_t;
 
-  Producer(const KafkaConnection& connection, const std::string& topic, Properties defaults, const StageContext& stage,
+  Producer(const KafkaConnection& connection, const std::string& topic, Properties defaults, const ClientLog& log,
            Bell& bell);
   Producer(const Producer&) = delete;
   Producer& operator=(const Producer&) = delete;
@@ -85,7 +85,7 @@ class Producer {
 
   const KafkaConnection connection_;
   const std::string topic_name_;
-  const StageContext stage_;
+  const ClientLog log_;
   Bell& bell_;
   /// Shared with a call that has been given up on.
   const std::shared_ptr<Client> client_;

@@ -58,7 +58,8 @@ struct Fetch {
   std::shared_ptr<const ReadPlan> plan;
 
   AnyCollection expand(const AnyCollection& impulse) const {
-    const auto& [options, shape] = *plan;
+    const KafkaReadOptions& options = plan->options;
+    const Shape& shape = plan->shape;
     // The start and the end are left out: a checkpoint has what they came to, and a time may be taken from the clock.
     const std::set<std::string> names(options.topics.names().begin(), options.topics.names().end());
     const std::string payload = fmt::format("kafka topics={} pattern={} key={} value={}", fmt::join(names, ","),
@@ -99,7 +100,8 @@ void check(const KafkaReadOptions& options, const GraphBuilder& builder) {
 
 AnyCollection read(const PBegin& begin, const KafkaReadOptions& options, const Shape& shape) {
   check(options, begin.builder());
-  const AnyCollection messages = begin | Impulse() | Fetch{std::make_shared<ReadPlan>(ReadPlan{options, shape})};
+  const auto plan = std::make_shared<const ReadPlan>(ReadPlan{options, shape, begin.builder().is_distributed});
+  const AnyCollection messages = begin | Impulse() | Fetch{plan};
   return options.max_delay && !options.end ? messages | RecordTime{*options.max_delay} : messages;
 }
 

@@ -3,6 +3,7 @@
 #include <millrace/connectors/kafka/fetcher.hpp>
 #include <millrace/connectors/kafka/monitor.hpp>
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/options/pipeline_options.hpp>
 #include <millrace/engine/runtime/status.hpp>
 
 #include <librdkafka/rdkafka.h>
@@ -34,6 +35,10 @@ constexpr Duration kGrace = std::chrono::seconds(2);
 constexpr Duration kGraceAfterOutage = std::chrono::seconds(15);
 /// After this long, the log names a partition that keeps the watermark from moving.
 constexpr Duration kLongStall = std::chrono::seconds(3);
+/// Likewise a share whose partitions are all quiet.
+constexpr Duration kLongQuiet = std::chrono::seconds(30);
+/// Stands for a record's size, which is not known before it is fetched.
+constexpr double kNominalRecordSize = 100;
 
 /// After these librdkafka has skipped records, or will never fetch any.
 bool is_fatal(int error) {
@@ -52,24 +57,71 @@ bool is_fatal(int error) {
   }
 }
 
+/// For a split that has moved to another worker before its checkpoint was durable.
+void commit_alone(const KafkaConnection& member, PendingCommit& pending) {
+  const std::optional<KafkaOffsets> offsets = pending.take();
+  if (!offsets) return;
+  try {
+    Logger silent(LogLevel::off);
+    commit_offsets(Client(member, consumer_settings(), {silent, ""}), *offsets, member.timeout());
+  } catch (const KafkaError& error) {
+    log::warn("{}; the job goes on, but lag tools will show it behind", error.what());
+  }
+}
+
 class TopicSplit final : public Split {
  public:
   explicit TopicSplit(std::shared_ptr<const ReadPlan> plan) : plan_(std::move(plan)), options_(plan_->options) {}
 
   void restore(Decoder& in) {
+    if (plan_->is_distributed) share_.restore(in);
     cursors_.restore(in);
-    is_restored_ = true;
+    is_placed_ = true;
+  }
+
+  /// Settles the start and the end here, so that they are the same whenever and however often a share is begun.
+  std::vector<std::unique_ptr<Split>> divide(size_t workers) override {
+    std::vector<std::unique_ptr<Split>> splits;
+    if (is_placed_) return splits;
+    Logger silent(LogLevel::off);
+    Client prober(in_group(options_.connection, ""), consumer_settings(), {silent, ""});
+    place_cursors(options_, find_partitions(prober, options_.topics), prober, {silent, ""}, cursors_);
+    const std::string cluster = cluster_id(prober);
+    for (Share& share : deal_shares(cursors_, workers)) {
+      auto split = std::make_unique<TopicSplit>(plan_);
+      for (auto at = cursors_.all.begin(); at != cursors_.all.end();) {
+        const auto cursor = at++;
+        if (share.has(cursor->first)) split->cursors_.all.insert(cursors_.all.extract(cursor));
+      }
+      split->cursors_.cluster = cluster;
+      split->share_ = std::move(share);
+      split->is_placed_ = true;
+      splits.push_back(std::move(split));
+    }
+    return splits;
+  }
+
+  double remaining() const override {
+    double records = 0;
+    for (const auto& [partition, cursor] : cursors_.all) {
+      const int64_t end = options_.end ? cursor.end : cursor.latest.value_or(0);
+      records += static_cast<double>(std::max<int64_t>(end - cursor.position, 0));
+    }
+    return records * kNominalRecordSize;
   }
 
   void start(const StageContext& stage) override {
     stage_ = &stage;
-    const std::string group = commits() ? own_group(options_, stage) : "";
-    prober_.emplace(in_group(options_.connection, group), consumer_settings(), stage);
+    prober_.emplace(as_member(), consumer_settings(), stage);
     fetcher_.emplace(options_.connection, stage, !options_.end);
-    present_ = find_partitions(*prober_, options_.topics);
+    const Partitions all = find_partitions(*prober_, options_.topics);
+    present_ = share_.of(all);
     check_cluster();
-    if (!is_restored_) place_cursors(options_, present_, *prober_, stage, cursors_);
-    if (cursors_.all.empty() && present_.empty()) report_no_match();
+    if (!std::exchange(is_placed_, true)) place_cursors(options_, present_, *prober_, stage, cursors_);
+    for (auto& [partition, cursor] : cursors_.all) {
+      if (cursor.id == kNoSplit) cursor.id = stage.new_split_id();
+    }
+    if (cursors_.all.empty() && all.empty()) report_no_match();
     if (!options_.end) adopt(present_);
     // A partition whose leader is not known when it starts would wait half a second.
     find_partitions(fetcher_->client(), options_.topics);
@@ -140,6 +192,8 @@ class TopicSplit final : public Split {
   }
 
   bool save(Encoder& out) const override {
+    if (!is_placed_) return false;
+    if (plan_->is_distributed) share_.save(out);
     cursors_.save(out);
     return true;
   }
@@ -152,11 +206,18 @@ class TopicSplit final : public Split {
     }
     if (offsets == acknowledged_) return {};
     acknowledged_ = offsets;
-    return [pending = pending_, offsets = std::move(offsets)] { pending->put(offsets); };
+    if (!plan_->is_distributed) return [pending = pending_, offsets = std::move(offsets)] { pending->put(offsets); };
+    return [pending = pending_, offsets = std::move(offsets), alive = std::weak_ptr(alive_), member = as_member()] {
+      pending->put(offsets);
+      if (alive.expired()) commit_alone(member, *pending);
+    };
   }
 
  private:
-  bool commits() const { return stage_->is_checkpointed() && !options_.end; }
+  bool commits() const { return (stage_->is_checkpointed() || plan_->is_distributed) && !options_.end; }
+  KafkaConnection as_member() const {
+    return in_group(options_.connection, commits() ? own_group(options_, *stage_) : "");
+  }
 
   void check_cluster() {
     const std::string id = cluster_id(*prober_);
@@ -218,7 +279,7 @@ class TopicSplit final : public Split {
     const auto absorb = [this, alive = std::weak_ptr(alive_)] {
       if (!alive.expired()) absorb_survey();
     };
-    monitor_.emplace(*prober_, fetcher_->client(), options_, std::move(present_), pending_,
+    monitor_.emplace(*prober_, fetcher_->client(), options_, share_, std::move(present_), pending_,
                      stage_->loop().make_waker(absorb));
   }
 
@@ -367,6 +428,18 @@ class TopicSplit final : public Split {
     for (const auto& [partition, offset] : survey->ends) cursors_.all.at(partition).latest = offset;
     if (held_ > 0) align();
     watch_for_stall();
+    if (share_.count > 1 && !stage_->options().idle_timeout) watch_for_quiet_share();
+  }
+
+  /// A worker cannot tell how far the others have got, so it cannot leave its idle partitions out.
+  void watch_for_quiet_share() {
+    const bool is_quiet = std::ranges::all_of(cursors_.all, [&](const auto& entry) {
+      return entry.second.quiet_since && Clock::now() - *entry.second.quiet_since >= kLongQuiet;
+    });
+    if (!is_quiet || cursors_.all.empty() || std::exchange(has_reported_quiet_, true)) return;
+    prober_->log(LogLevel::warn, fmt::format("{} and any other partitions of this worker are quiet, which holds the "
+                                             "job's watermark back; --idleTimeout lets it go on",
+                                             to_string(cursors_.all.begin()->first)));
   }
 
   /// After an outage, a partition that has nothing new may only be waiting for its writer to come back.
@@ -407,7 +480,9 @@ class TopicSplit final : public Split {
   const std::shared_ptr<const ReadPlan> plan_;
   const KafkaReadOptions& options_;
   const StageContext* stage_ = nullptr;
-  bool is_restored_ = false;
+  bool is_placed_ = false;
+  bool has_reported_quiet_ = false;
+  Share share_;
   Cursors cursors_;
   Partitions present_;
   size_t unfinished_ = 0;

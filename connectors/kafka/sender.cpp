@@ -21,7 +21,6 @@ constexpr size_t kMostBlocksPerTransaction = 1024;
 constexpr Duration kTransactionLength = 500ms;
 /// The same error this often, with nothing written between, is not going to pass.
 constexpr int kMostRepeats = 3;
-constexpr int64_t kQueueKiB = 8 << 10;
 
 Duration transaction_timeout(const KafkaConnection& connection, Mode mode) {
   // The longer one is the most that brokers allow by default.
@@ -119,15 +118,13 @@ void Sender::run() {
 void Sender::connect() {
   const bool is_transactional = mode_ != Mode::at_least_once;
   const char* const linger = is_transactional ? "5" : "1";
-  producer_.emplace(
-      connection_, topic_,
-      Properties{{"linger.ms", suspects_.empty() ? linger : "0"},
-                 {"message.max.bytes", std::to_string(rules_.max_bytes)},
-                 {"queue.buffering.max.kbytes", std::to_string(kQueueKiB + (rules_.max_bytes >> 10))},
-                 {"transaction.timeout.ms", std::to_string(transaction_timeout_.count())},
-                 // Without a transaction, messages wait for ever.
-                 {"message.timeout.ms", is_transactional ? std::to_string(transaction_timeout_.count()) : "0"}},
-      stage_, bell_);
+  const std::string timeout = std::to_string(transaction_timeout_.count());
+  Properties defaults = rules_.producer_limits();
+  defaults.insert(defaults.end(), {{"linger.ms", suspects_.empty() ? linger : "0"},
+                                   {"transaction.timeout.ms", timeout},
+                                   // Without a transaction, messages wait for ever.
+                                   {"message.timeout.ms", is_transactional ? timeout : "0"}});
+  producer_.emplace(connection_, topic_, std::move(defaults), stage_, bell_);
   if (is_transactional) take_over();
   flights_.clear();
   next_position_ = spool_.begin();

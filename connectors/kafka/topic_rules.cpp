@@ -1,4 +1,3 @@
-#include <millrace/connectors/kafka/client.hpp>
 #include <millrace/connectors/kafka/topic_rules.hpp>
 
 #include <librdkafka/rdkafka.h>
@@ -64,8 +63,8 @@ std::optional<int64_t> number_property(const KafkaConnection& connection, const 
   return found == connection.properties().end() ? std::nullopt : number_in(found->second.reveal());
 }
 
-TopicRules TopicRules::ask(const KafkaConnection& connection, const std::string& topic, const StageContext& stage) {
-  Client client(connection, {.is_producer = true, .defaults = {{"allow.auto.create.topics", "false"}}}, stage);
+TopicRules TopicRules::ask(const KafkaConnection& connection, const std::string& topic, const ClientLog& log) {
+  Client client(connection, {.is_producer = true, .defaults = {{"allow.auto.create.topics", "false"}}}, log);
   client.count_partitions(topic);
   Settings settings = settings_of(client, topic, connection.timeout());
 
@@ -79,6 +78,12 @@ TopicRules TopicRules::ask(const KafkaConnection& connection, const std::string&
     rules.max_millis_after = number_in(settings["message.timestamp.after.max.ms"]).value_or(rules.max_millis_after);
   }
   return rules;
+}
+
+Properties TopicRules::producer_limits() const {
+  constexpr int64_t kQueueKiB = 8 << 10;
+  return {{"message.max.bytes", std::to_string(max_bytes)},
+          {"queue.buffering.max.kbytes", std::to_string(kQueueKiB + (max_bytes >> 10))}};
 }
 
 std::optional<std::string> TopicRules::objection(const Outgoing& message) const {

@@ -17,6 +17,29 @@ constexpr size_t kMostBytesAtLeastOnce = kBytesInMemory / 2;
 /// With this many blocks on their way, small ones are no longer worth making.
 constexpr size_t kCrowd = 64;
 
+/// Turns one lane's elements into packed messages.
+struct Packer {
+  /// A row that the topic would refuse is a bad record, and adds nothing.
+  void pack(const Batch& batch, size_t row, const KafkaWriteOptions& options, const kafka::TopicRules& rules,
+            NodeContext& context, Encoder& out) {
+    const size_t begin = out.size();
+    try {
+      draft.clear();
+      fill(batch, row, draft);
+      if (options.uses_event_time) draft.set_timestamp(batch.timestamps[row]);
+      draft.pack(out);
+      Decoder packed(out.view().substr(begin));
+      if (const auto objection = rules.objection(kafka::Outgoing::unpack(packed))) throw BadRecord(*objection);
+    } catch (...) {
+      out.truncate(begin);
+      context.recover(batch, row);
+    }
+  }
+
+  FillMessage fill;
+  MessageDraft draft;
+};
+
 /// Lanes pack their elements into messages, and the driver cuts those into the spool's blocks. Exactly once, a block
 /// is released when a checkpoint that holds it is durable, or without checkpoints when the job ends. At least once, it
 /// is released when it is cut. Either way every checkpoint saves the spool, and nothing else.
@@ -32,14 +55,14 @@ class WriteStage final : public Stage {
   std::unique_ptr<Operator> make_inlet(NodeContext& context, size_t /*input*/) override {
     PerLane& lane = lanes_[context.lane().index];
     lane.format.append = [&, this](const Batch& batch, size_t begin, size_t end, Encoder& out) {
-      for (size_t row = begin; row < end; ++row) pack(batch, row, lane, context, out);
+      for (size_t row = begin; row < end; ++row) lane.packer.pack(batch, row, options_, rules_, context, out);
     };
     return inbox_.make_inlet(context, lane.format);
   }
 
   void start() override {
     rules_ = kafka::TopicRules::ask(options_.connection, options_.topic, context_);
-    for (PerLane& lane : lanes_) lane.fill = mapping_.make_filler();
+    for (PerLane& lane : lanes_) lane.packer.fill = mapping_.make_filler();
     sender_.emplace(context_, options_.connection, options_.topic, mode(), rules_, spool_,
                     [this, wake = context_.loop().make_waker([] {})] {
                       if (awaits_progress_.exchange(false)) wake();
@@ -94,28 +117,12 @@ class WriteStage final : public Stage {
  private:
   struct alignas(64) PerLane {
     RecordFormat format;
-    FillMessage fill;
-    MessageDraft draft;
+    Packer packer;
   };
 
   Sender::Mode mode() const {
     if (!options_.is_exactly_once) return Sender::Mode::at_least_once;
     return context_.is_checkpointed() ? Sender::Mode::exactly_once : Sender::Mode::all_or_nothing;
-  }
-
-  void pack(const Batch& batch, size_t row, PerLane& lane, NodeContext& context, Encoder& out) const {
-    const size_t begin = out.size();
-    try {
-      lane.draft.clear();
-      lane.fill(batch, row, lane.draft);
-      if (options_.uses_event_time) lane.draft.set_timestamp(batch.timestamps[row]);
-      lane.draft.pack(out);
-      Decoder packed(out.view().substr(begin));
-      if (const auto objection = rules_.objection(kafka::Outgoing::unpack(packed))) throw BadRecord(*objection);
-    } catch (...) {
-      out.truncate(begin);
-      context.recover(batch, row);
-    }
   }
 
   /// The bytes may begin and end inside a message.
@@ -162,6 +169,74 @@ class WriteStage final : public Stage {
   std::optional<Sender> sender_;
 };
 
+/// On a distributed runner: a bundle ends when Kafka has all of its messages. One that fails is the runner's to repeat.
+class WriteBundles final : public Operator {
+ public:
+  WriteBundles(NodeContext& context, KafkaWriteOptions options, MessageMapping mapping)
+      : Operator(context), options_(std::move(options)), mapping_(std::move(mapping)) {}
+
+  bool has_open_bundle() const override { return producer_ && producer_->unreported() > 0; }
+  void end_bundle() override {
+    for (take_reports(); producer_->unreported() > 0; take_reports()) producer_->wait();
+  }
+  void teardown() override { producer_.reset(); }
+
+ private:
+  void process(const Batch& batch) override {
+    if (!producer_) connect();
+    packed_.clear();
+    for (size_t row = 0; row < batch.size; ++row) packer_.pack(batch, row, options_, rules_, context(), packed_);
+    for (Decoder in(packed_.view()); in.remaining() > 0;) {
+      for (const kafka::Outgoing message = kafka::Outgoing::unpack(in); !producer_->try_send(message, 0);
+           take_reports())
+        producer_->wait();
+    }
+    take_reports();
+  }
+
+  void connect() {
+    const kafka::ClientLog log(*context().user().logger, std::string(context().user().transform));
+    rules_ = kafka::TopicRules::ask(options_.connection, options_.topic, log);
+    packer_.fill = mapping_.make_filler();
+    kafka::Properties defaults = rules_.producer_limits();
+    defaults.insert(defaults.end(), {{"linger.ms", "1"}, {"message.timeout.ms", "120000"}});
+    producer_.emplace(options_.connection, options_.topic, std::move(defaults), log, bell_);
+  }
+
+  void take_reports() {
+    producer_->take_reports([&](kafka::Producer::Tag /*tag*/, int code) {
+      if (code != 0) throw producer_->explain(code);
+    });
+  }
+
+  const KafkaWriteOptions options_;
+  const MessageMapping mapping_;
+  kafka::TopicRules rules_;
+  Packer packer_;
+  Encoder packed_;
+  kafka::Bell bell_;
+  std::optional<kafka::Producer> producer_;
+};
+
+/// A runner does not say when its checkpoint is durable in a way that outlives a worker, so no transaction could wait
+/// for that.
+void settle_for_at_least_once(const KafkaWriteOptions& options, GraphBuilder& builder) {
+  if (options.is_exactly_once &&
+      (options.is_guarantee_chosen || options.connection.properties().contains("transactional.id"))) {
+    builder.refuse(
+        "a distributed runner writes to Kafka at least once, without transactions; accept that, or use the embedded "
+        "engine, which writes exactly once");
+  }
+  // Workers are given the answer, so only the program that submits the job says it.
+  const std::string& name = builder.current().name;
+  builder.learn("the guarantee of " + name, [&] {
+    log::write(options.is_exactly_once ? LogLevel::warn : LogLevel::info,
+               R"({} writes to "{}" at least once on this runner: a bundle that is repeated sends its messages again)",
+               fmt::make_format_args(name, options.topic));
+    return std::string("at least once");
+  });
+}
+
 }  // namespace
 
 void write_messages(const AnyCollection& input, const KafkaWriteOptions& options, MessageMapping mapping) {
@@ -171,13 +246,18 @@ void write_messages(const AnyCollection& input, const KafkaWriteOptions& options
     builder.refuse("an at-least-once write has no transactions, so it takes no transactional.id");
   std::string payload = fmt::format("sink kafka topic={} exactly_once={} event_time={} {}", options.topic,
                                     options.is_exactly_once, options.uses_event_time, mapping.description);
-  const auto make_stage = [options, mapping = std::move(mapping)](const StageContext& context) {
-    return std::make_unique<WriteStage>(context, options, mapping);
-  };
-  builder.define(
-      {.payload = std::move(payload),
-       .inputs = {input.id()},
-       .implementation = {.make_stage = make_stage, .windows = WindowUse::ignores, .is_durable_sink = true}});
+  Implementation implementation{.windows = WindowUse::ignores, .is_durable_sink = true};
+  if (builder.is_distributed) {
+    settle_for_at_least_once(options, builder);
+    implementation.make_operator = [options, mapping = std::move(mapping)](NodeContext& context) {
+      return std::make_unique<WriteBundles>(context, options, mapping);
+    };
+  } else {
+    implementation.make_stage = [options, mapping = std::move(mapping)](const StageContext& context) {
+      return std::make_unique<WriteStage>(context, options, mapping);
+    };
+  }
+  builder.define({.payload = std::move(payload), .inputs = {input.id()}, .implementation = std::move(implementation)});
 }
 
 void detail::write_parts(const AnyCollection& input, const KafkaWriteOptions& options, const AnyMessageFormat& key,

@@ -15,6 +15,8 @@ struct KafkaWriteOptions {
   bool is_exactly_once = true;
   /// Each message gets its element's timestamp, in place of any other.
   bool uses_event_time = false;
+  /// Whether the user chose `is_exactly_once`. If not, a distributed runner may write at least once.
+  bool is_guarantee_chosen = false;
 };
 
 /// Fills in the message for one row, or throws BadRecord. Used by one thread at a time.
@@ -65,7 +67,9 @@ class Write {
       : options_(std::move(options)), key_(std::move(key)), value_(std::move(value)) {}
 
   /// Sends each message at once, without transactions. After a crash some may be sent again.
-  Write at_least_once(bool enabled = true) const { return with(&KafkaWriteOptions::is_exactly_once, !enabled); }
+  Write at_least_once(bool enabled = true) const {
+    return with(&KafkaWriteOptions::is_exactly_once, !enabled).with(&KafkaWriteOptions::is_guarantee_chosen, true);
+  }
   /// Gives each message its element's timestamp.
   Write with_event_time(bool enabled = true) const { return with(&KafkaWriteOptions::uses_event_time, enabled); }
 

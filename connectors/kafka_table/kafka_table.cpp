@@ -79,8 +79,11 @@ class KafkaTable final : public sql::Table {
     // A key's bytes must not depend on the plan, or an edited query would no longer replace the rows of the old one.
     if (key) std::ranges::sort(*key);
     if (!primary_key_.empty()) key = primary_key_;
-    result.records | WriteTopic{{settings_.read.connection, settings_.topic_names(), settings_.is_exactly_once},
-                                writing(settings_, shape_.format, result, key)};
+    const KafkaWriteOptions options{.connection = settings_.read.connection,
+                                    .topic = settings_.topic_names(),
+                                    .is_exactly_once = !settings_.is_at_least_once.value_or(false),
+                                    .is_guarantee_chosen = settings_.is_at_least_once.has_value()};
+    result.records | WriteTopic{options, writing(settings_, shape_.format, result, key)};
   }
 
  private:

@@ -135,7 +135,7 @@ constexpr std::array<Property, 23> kProperties{{
     {"group", [](Draft& draft, Value value) { draft.to.read.group = value; }},
     {"skipping_lost_records", [](Draft& draft, Value value) { draft.to.read.skips_lost_records = flag(value); }},
     {"metadata", [](Draft& draft, Value value) { draft.to.has_metadata = flag(value); }},
-    {"at_least_once", [](Draft& draft, Value value) { draft.to.is_exactly_once = !flag(value); }},
+    {"at_least_once", [](Draft& draft, Value value) { draft.to.is_at_least_once = flag(value); }},
     {"key_format",
      [](Draft& draft, Value value) {
        draft.to.key_format = static_cast<tables::Format>(tables::choose(value, {"csv", "json", "lines"}));

@@ -30,7 +30,7 @@ struct Settings {
   std::optional<tables::Format> key_format;
   /// Inferred columns are followed by those of the message itself.
   bool has_metadata = false;
-  bool is_exactly_once = true;
+  std::optional<bool> is_at_least_once;
 };
 
 }  // namespace millrace::kafka_table

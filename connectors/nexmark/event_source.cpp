@@ -14,8 +14,8 @@ constexpr Duration kWatermarkDelay = std::chrono::seconds(4);
 
 class Events final : public Split {
  public:
-  Events(const Generator& generator, const EmitEvents& emit, Event next)
-      : generator_(generator), emit_(emit), next_(next), paced_from_(generator.time(next)) {}
+  Events(const Generator& generator, const EmitEvents& emit, Event next, Event end)
+      : generator_(generator), emit_(emit), next_(next), end_(end), paced_from_(generator.time(next)) {}
 
   void start(const StageContext& stage) override {
     share_ = kBatchesPerRead * stage.experiments().batch_size;
@@ -23,12 +23,12 @@ class Events final : public Split {
   }
 
   ReadResult read(Turn& turn) override {
-    if (next_ >= generator_.end()) return ReadResult::done;
+    if (next_ >= end_) return ReadResult::done;
     const Event first = next_;
-    Event end = std::min(first + share_, generator_.end());
+    Event end = std::min(first + share_, end_);
     if (generator_.config().is_paced) {
       const Timestamp now = paced_from_ + std::chrono::floor<Duration>(std::chrono::steady_clock::now() - began_);
-      for (end = first; end < std::min(first + share_, generator_.end()) && generator_.time(end) <= now;) ++end;
+      for (end = first; end < std::min(first + share_, end_) && generator_.time(end) <= now;) ++end;
       if (end == first) {
         turn.wait_for(generator_.time(first) - now);
         return ReadResult::waiting;
@@ -42,16 +42,28 @@ class Events final : public Split {
 
   Timestamp watermark() const override { return generator_.time(next_) - kWatermarkDelay; }
 
-  /// The next event's number, as a varint.
+  /// The next event's number, as a varint, and likewise its end if that is not the generator's.
   bool save(Encoder& out) const override {
     out.varint(next_);
+    if (end_ != generator_.end()) out.varint(end_);
     return true;
+  }
+
+  /// Into spans of time, so only where no watermark and no clock has to follow them.
+  std::vector<std::unique_ptr<Split>> divide(size_t workers) override {
+    std::vector<std::unique_ptr<Split>> parts;
+    if (!generator_.config().is_finite() || generator_.config().is_paced || next_ >= end_) return parts;
+    const uint64_t size = ((end_ - next_) / std::max<size_t>(workers, 1)) + 1;
+    for (Event first = next_; first < end_; first += size)
+      parts.push_back(std::make_unique<Events>(generator_, emit_, first, std::min(first + size, end_)));
+    return parts;
   }
 
  private:
   const Generator& generator_;
   const EmitEvents& emit_;
   Event next_;
+  Event end_;
   uint64_t share_ = 1;
   /// The event time that stands for `began_`.
   Timestamp paced_from_;
@@ -64,11 +76,12 @@ class EventSource final : public Source {
 
   std::vector<std::unique_ptr<Split>> make_splits(const Batch& /*input*/, size_t /*row*/) const override {
     std::vector<std::unique_ptr<Split>> splits;
-    splits.push_back(std::make_unique<Events>(generator_, emit_, Generator::kFirstEvent));
+    splits.push_back(std::make_unique<Events>(generator_, emit_, Generator::kFirstEvent, generator_.end()));
     return splits;
   }
   std::unique_ptr<Split> restore(Decoder& in) const override {
-    return std::make_unique<Events>(generator_, emit_, in.varint());
+    const Event next = in.varint();
+    return std::make_unique<Events>(generator_, emit_, next, in.remaining() > 0 ? in.varint() : generator_.end());
   }
 
  private:

@@ -57,6 +57,11 @@ std::string vacant_location(const std::string& location) {
   return vacant;
 }
 
+/// Workers build the graph again later, perhaps after the job itself has changed what `look` would find.
+std::string as_submitted(GraphBuilder& builder, const std::string& question, FunctionRef<std::string()> look) {
+  return builder.is_distributed ? builder.learn(question, look) : look();
+}
+
 /// Where a table's text is read from.
 class Input {
  public:
@@ -179,7 +184,11 @@ class TextTable final : public sql::Table, public sql::Overwritable {
     check_is_path(definition.location, "a text table's location");
     check_is_path(properties_.dead_letter_file, "deadLetterFile");
     if (definition.is_target && !properties_.format) check_names_text(definition.location);
-    if (definition.is_target) return;
+    if (definition.is_target) {
+      const auto look = [&] { return std::string(holds_data(definition.location) ? "yes" : "no"); };
+      is_occupied_ = as_submitted(builder, "is there data at " + definition.location, look) == "yes";
+      return;
+    }
     definition_.follow = properties_.follow.value_or(definition.follow);
     const Input& input = input_.emplace(definition_, streams);
     const std::string question = fmt::format("text table at {} with {} of {}", definition.location,
@@ -187,9 +196,10 @@ class TextTable final : public sql::Table, public sql::Overwritable {
     shape_ = TextShape::decode(
         builder.learn(question, [&] { return input.infer(properties_, definition.columns).encode(); }));
     // A resumed job must look for the same files, whichever have appeared since.
-    pattern_ = definition_.follow && !input.stream() ? builder.learn("files followed at " + definition.location,
-                                                                     [&] { return input.pattern_to_follow(); })
-                                                     : input.pattern();
+    pattern_ =
+        definition_.follow && !input.stream()
+            ? builder.learn("files followed at " + definition.location, [&] { return input.pattern_to_follow(); })
+            : as_submitted(builder, "files at " + definition.location, [&] { return input.pattern(); });
   }
 
   std::string description() const override {
@@ -216,13 +226,15 @@ class TextTable final : public sql::Table, public sql::Overwritable {
     if (properties_.dead_letter_file.empty()) return begin | read;
     const auto [records, rejects] = begin | with_dead_letters(std::move(read));
     const std::string& location = properties_.dead_letter_file;
-    write_dead_letters(rejects, definition_.follow ? location : vacant_location(location), properties_.roll_interval);
+    const auto look = [&] { return definition_.follow ? location : vacant_location(location); };
+    write_dead_letters(rejects, as_submitted(begin.builder(), "dead letters near " + location, look),
+                       properties_.roll_interval);
     return records;
   }
 
   sql::Updates updates() const override { return sql::Updates::changelog; }
 
-  bool is_occupied() const override { return holds_data(definition_.location); }
+  bool is_occupied() const override { return is_occupied_; }
 
   void write(const sql::Result& result) const override {
     TextProperties properties = properties_;
@@ -238,6 +250,7 @@ class TextTable final : public sql::Table, public sql::Overwritable {
   std::optional<Input> input_;
   std::string pattern_;
   TextShape shape_;
+  bool is_occupied_ = false;
 };
 
 }  // namespace

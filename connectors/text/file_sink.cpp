@@ -1,6 +1,7 @@
 #include <millrace/connectors/filesystems/staging_area.hpp>
 #include <millrace/connectors/text/file_sink.hpp>
 #include <millrace/connectors/text/shard_names.hpp>
+#include <millrace/connectors/text/shared_output.hpp>
 #include <millrace/connectors/text/sink_stages.hpp>
 
 #include <fmt/core.h>
@@ -62,6 +63,16 @@ void write_files(const AnyCollection& input, const std::string& prefix, const Fi
 
   std::string payload =
       fmt::format("sink {}{} shards={} header={}", target, format.description, options.shards, format.header);
+  if (builder.is_distributed) {
+    if (is_stream) {
+      builder.refuse(
+          fmt::format("the workers of a distributed runner cannot write to {}; name files that they can reach",
+                      names_standard_output(prefix) ? "standard output" : "the pipe or device " + prefix));
+    }
+    const auto output = std::make_shared<const SharedOutput>(
+        WritePlan{prefix, options, std::move(format), input.is_bounded()}, builder);
+    return (input.is_bounded() ? write_finite_together : write_endless_together)(input, output, payload);
+  }
   const auto make_stage = [make = is_stream ? make_stream_sink : make_shard_sink,
                            plan = WritePlan{prefix, options, std::move(format), input.is_bounded()}](
                               const StageContext& context) { return make(context, plan); };

@@ -32,6 +32,7 @@ class FileSequence : public Split {
       }
       if (state == RecordReader::State::finished) {
         current_.reset();
+        leave_file();
         in_file(file->reader.path(), [&] { file->decoder->end_file(); });
       }
       turn.pass();
@@ -53,8 +54,11 @@ class FileSequence : public Split {
  protected:
   /// Calls begin_file(), or returns false if there are no more files.
   virtual bool open_next() = 0;
+  /// The open file has been read.
+  virtual void leave_file() {}
 
-  void begin_file(std::unique_ptr<InputFile> input, const std::string& path, uint64_t position = 0) {
+  void begin_file(std::unique_ptr<InputFile> input, const std::string& path, uint64_t position = 0,
+                  uint64_t stop = UINT64_MAX) {
     std::unique_ptr<FileDecoder> decoder = plan_.format.make_decoder(path);
     RecordReader::Options options{.framing = decoder->framing(),
                                   .encoding = plan_.options.encoding,
@@ -63,13 +67,15 @@ class FileSequence : public Split {
                                       [&decoder = *decoder, path](std::string_view& records) {
                                         return in_file(path, [&] { return decoder.take_header(records); });
                                       },
-                                  .resume_at = position};
+                                  .resume_at = position,
+                                  .stop_at = stop};
     current_ = std::make_shared<OpenFile>(std::move(decoder), std::move(input), path, std::move(options));
     if (is_draining_) current_->reader.drain();
   }
 
+  const ReadPlan& plan() const { return plan_; }
   FileSystem& files() const { return *plan_.options.files; }
-  const RecordReader* reader() const { return current_ ? &current_->reader : nullptr; }
+  RecordReader* reader() const { return current_ ? &current_->reader : nullptr; }
 
  private:
   struct OpenFile {
@@ -108,28 +114,68 @@ class MeteredFile final : public InputFile {
   std::unique_ptr<InputFile> file_;
 };
 
-/// Regular files, each to its end. Its position is an offset in the first of the paths that are left, the size and
-/// modification time of that file, and the counted paths.
+/// Regular files, each to its end, or else a range of one. Its position is an offset in the first of the paths that are
+/// left, the size and modification time of that file, and the counted paths. On a distributed runner the offset at
+/// which the first file stops and the size of each follow.
 class StoredFiles final : public FileSequence {
  public:
+  struct File {
+    std::string path;
+    uint64_t size = 0;
+  };
+
   using FileSequence::FileSequence;
   StoredFiles(const ReadPlan& plan, Decoder& in) : FileSequence(plan), first_{in.varint(), in.varint(), in.varint()} {
-    for (uint64_t count = in.varint(); count > 0; --count) add(std::string(in.sized()));
+    for (uint64_t count = in.varint(); count > 0; --count) add({std::string(in.sized())});
+    if (!plan.is_distributed) return;
+    stop_ = in.varint();
+    for (File& file : left_) total_size_ += file.size = in.varint();
   }
 
-  void add(std::string path) { unopened_.push_back(std::move(path)); }
+  void add(File file) { total_size_ += left_.emplace_back(std::move(file)).size; }
 
   bool save(Encoder& out) const override {
-    const RecordReader* open = reader();
-    const Progress first = open != nullptr ? progress(open->position(), open->info()) : first_;
+    const Progress first = progress();
     for (const uint64_t number : {first.position, first.size, first.modified}) out.varint(number);
-    out.varint(unopened_.size() + (open != nullptr ? 1 : 0));
-    if (open != nullptr) out.sized(open->path());
-    for (const std::string& path : unopened_) out.sized(path);
+    out.varint(left_.size());
+    for (const File& file : left_) out.sized(file.path);
+    if (!plan().is_distributed) return true;
+    out.varint(stop_);
+    for (const File& file : left_) out.varint(file.size);
     return true;
   }
 
+  double remaining() const override {
+    return left_.empty() ? 0 : static_cast<double>(total_size_ - left_.front().size + left_of_first());
+  }
+
+  std::vector<std::unique_ptr<Split>> divide(size_t workers) override {
+    const auto even = static_cast<uint64_t>(remaining()) / (kPartsPerWorker * std::max<size_t>(workers, 1));
+    const uint64_t share = std::max(even + 1, kLeastChunks * plan().options.limits.chunk_size);
+    Encoder saved;
+    save(saved);
+    Decoder in(saved.view());
+    std::vector<std::unique_ptr<Split>> parts;
+    for (auto part = std::make_unique<StoredFiles>(plan(), in); part;) {
+      std::unique_ptr<StoredFiles> rest = part->cut(share, std::clamp<size_t>(workers, 1, kMostSkimmingParts));
+      parts.push_back(std::exchange(part, std::move(rest)));
+    }
+    return parts;
+  }
+
+  std::unique_ptr<Split> split_off(double fraction) override {
+    return cut(static_cast<uint64_t>(std::clamp(fraction, 0.0, 1.0) * remaining()), 1);
+  }
+
  private:
+  static constexpr uint64_t kToTheEnd = UINT64_MAX;
+  /// Runners deal parts out by chance, so there are several for each worker.
+  static constexpr size_t kPartsPerWorker = 4;
+  /// Every part reads its file's first chunk again, for the header.
+  static constexpr uint64_t kLeastChunks = 16;
+  /// Where records can be found only from the start, as in CSV, a part must skim all that comes before it.
+  static constexpr size_t kMostSkimmingParts = 8;
+
   struct Progress {
     uint64_t position = 0;
     uint64_t size = 0;
@@ -138,25 +184,81 @@ class StoredFiles final : public FileSequence {
     bool operator==(const Progress&) const = default;
   };
 
-  static Progress progress(uint64_t position, const FileInfo& info) {
+  static Progress progress_at(uint64_t position, const FileInfo& info) {
     return {position, info.size, static_cast<uint64_t>(info.modified)};
+  }
+  Progress progress() const {
+    return reader() != nullptr ? progress_at(reader()->position(), reader()->info()) : first_;
+  }
+  /// Whether another reader has, or had, a part of the first file, so that it must not change.
+  bool shares_first() const { return first_.position > 0 || stop_ != kToTheEnd; }
+
+  uint64_t left_of_first() const {
+    const uint64_t end = std::min(stop_, left_.front().size);
+    return end - std::min(end, progress().position);
+  }
+
+  /// Keeps about `size` bytes, and returns the rest. A file that must be skimmed is left in `skimming_parts` at most.
+  std::unique_ptr<StoredFiles> cut(uint64_t size, size_t skimming_parts) {
+    if (left_.empty()) return nullptr;
+    auto rest = std::make_unique<StoredFiles>(plan());
+    size_t kept = 1;
+    if (const std::optional<uint64_t> offset = cut_in_first(size, skimming_parts)) {
+      if (reader() == nullptr && !shares_first())
+        first_ = progress_at(0, files().info(left_.front().path).value_or(FileInfo()));
+      rest->add(left_.front());
+      rest->first_ = progress();
+      rest->first_.position = *offset;
+      rest->stop_ = std::exchange(stop_, *offset);
+      if (reader() != nullptr) reader()->stop_at(stop_);
+    } else {
+      for (uint64_t sum = left_of_first(); kept < left_.size() && (sum += left_[kept].size) <= size;) ++kept;
+      if (kept == left_.size()) return nullptr;
+    }
+    for (size_t i = kept; i < left_.size(); ++i) {
+      total_size_ -= left_[i].size;
+      rest->add(std::move(left_[i]));
+    }
+    left_.resize(kept);
+    return rest;
+  }
+
+  std::optional<uint64_t> cut_in_first(uint64_t size, size_t skimming_parts) const {
+    const File& file = left_.front();
+    const FileReadOptions& options = plan().options;
+    if (!options.encoding.empty() || compression_named_by(file.path) != Compression::none) return std::nullopt;
+    if (!plan().format.make_decoder(file.path)->framing()->look_behind())
+      size = std::max(size, (file.size / skimming_parts) + 1);
+    if (size + options.limits.chunk_size >= left_of_first()) return std::nullopt;
+    return progress().position + size;
   }
 
   bool open_next() override {
-    if (unopened_.empty()) return false;
-    const std::string& path = unopened_.front();
+    if (left_.empty()) return false;
+    const std::string& path = left_.front().path;
     std::unique_ptr<InputFile> input = files().open(path);
-    if (first_.position > 0 && first_ != progress(first_.position, input->info())) {
-      throw IoError(
-          fmt::format("cannot go on with {}: it has changed since the checkpoint; --reset starts over", path));
+    if (shares_first() && first_ != progress_at(first_.position, input->info())) {
+      throw IoError(fmt::format(
+          "cannot go on with {}: it has changed {}", path,
+          plan().is_distributed ? "while workers were reading it" : "since the checkpoint; --reset starts over"));
     }
-    begin_file(std::make_unique<MeteredFile>(std::move(input)), path, std::exchange(first_, {}).position);
-    unopened_.pop_front();
+    begin_file(std::make_unique<MeteredFile>(std::move(input)), path, first_.position, stop_);
     return true;
   }
 
-  std::deque<std::string> unopened_;
+  void leave_file() override {
+    total_size_ -= left_.front().size;
+    left_.pop_front();
+    first_ = {};
+    stop_ = kToTheEnd;
+  }
+
+  /// The first may be open.
+  std::deque<File> left_;
+  uint64_t total_size_ = 0;
+  /// As it was before the first file was opened.
   Progress first_;
+  uint64_t stop_ = kToTheEnd;
 };
 
 /// Input that can be read only once: standard input, a pipe or a device.
@@ -170,6 +272,14 @@ class Stream final : public FileSequence {
   bool open_next() override { return false; }
 };
 
+bool names_standard_input(const std::optional<std::string>& pattern) {
+  return pattern == "-" || pattern == "/dev/stdin";
+}
+
+std::string stream_refusal(std::string_view what) {
+  return fmt::format("the workers of a distributed runner cannot read {}; name files that they can reach", what);
+}
+
 class FileSource final : public Source {
  public:
   /// Without a pattern, each input element is one.
@@ -182,7 +292,7 @@ class FileSource final : public Source {
       splits.push_back(std::make_unique<Stream>(plan_, plan_.options.open_stream(), pattern_.value_or("")));
       return splits;
     }
-    if (pattern_ == "-" || pattern_ == "/dev/stdin") {
+    if (names_standard_input(pattern_)) {
       splits.push_back(std::make_unique<Stream>(plan_, standard_input(), "standard input"));
       return splits;
     }
@@ -202,14 +312,16 @@ class FileSource final : public Source {
       if (is_named_by(plan_.options.excluded, path)) continue;
       const std::optional<FileInfo> info = files.info(path);
       if (info) Progress::expect(info->size);
+      const uint64_t size = info ? info->size : 0;
       if (info && info->kind == FileInfo::Kind::stream) {
+        if (plan_.is_distributed) throw IoError(stream_refusal("the pipe or device " + path));
         splits.push_back(std::make_unique<Stream>(plan_, files.open(path), path));
       } else if (compression_named_by(path) != Compression::none) {
-        add_stored(splits).add(std::move(path));
+        add_stored(splits).add({std::move(path), size});
         plain = nullptr;
       } else {
         if (plain == nullptr) plain = &add_stored(splits);
-        plain->add(std::move(path));
+        plain->add({std::move(path), size});
       }
     }
     return splits;
@@ -243,6 +355,7 @@ struct ReadFiles {
     }
     if (options.starts_at_end && !options.follow) input.builder().refuse("from_end() needs follow()");
     if (options.max_open_files == 0) input.builder().refuse("at least 1 file must be allowed to be open");
+    if (plan.is_distributed) check_workers_can_read(input.builder());
     return detail::define_read(input, plan.format.type,
                                {.source = std::make_shared<FileSource>(plan, pattern),
                                 .kind = options.follow ? SourceKind::endless_without_event_time : SourceKind::finite,
@@ -250,17 +363,27 @@ struct ReadFiles {
                                                        plan.format.description, pattern.value_or(""), options.encoding,
                                                        options.checks_utf8, options.limits.max_record_size)});
   }
+
+  void check_workers_can_read(const GraphBuilder& builder) const {
+    if (names_standard_input(pattern)) builder.refuse(stream_refusal("standard input"));
+    if (plan.options.open_stream) builder.refuse(stream_refusal(pattern.value_or("")));
+    if (plan.options.follow) {
+      builder.refuse(
+          "a distributed runner cannot follow files, which takes one process that holds them open as they rotate; "
+          "copy them to Kafka with the embedded engine, and read that");
+    }
+  }
 };
 
 }  // namespace
 
 AnyCollection read_files(const PBegin& begin, const std::string& pattern, const FileReadOptions& options,
                          FileFormat format) {
-  return begin | Impulse() | ReadFiles{{options, std::move(format)}, pattern};
+  return begin | Impulse() | ReadFiles{{options, std::move(format), begin.builder().is_distributed}, pattern};
 }
 
 AnyCollection read_files(const PCollection<std::string>& patterns, const FileReadOptions& options, FileFormat format) {
-  return patterns | ReadFiles{{options, std::move(format)}, std::nullopt};
+  return patterns | ReadFiles{{options, std::move(format), patterns.builder().is_distributed}, std::nullopt};
 }
 
 }  // namespace millrace

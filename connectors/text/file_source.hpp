@@ -71,6 +71,7 @@ struct FileReadOptions {
 struct ReadPlan {
   FileReadOptions options;
   FileFormat format;
+  bool is_distributed = false;
 };
 
 /// The settings that all transforms which read files share. Each returns a changed copy.

@@ -52,9 +52,10 @@ RecordReader::~RecordReader() = default;
 
 void RecordReader::read(Encoder& buffer, const std::function<void(State)>& claimed, const ChunkHandler& handle) {
   if (ranges_) {
-    const RangeReader::Range range{position_, std::min(info_.size, position_ + options_.limits.chunk_size)};
+    const uint64_t end = std::min(info_.size, options_.stop_at);
+    const RangeReader::Range range{position_, std::min(end, position_ + options_.limits.chunk_size)};
     position_ = range.end;
-    claimed(range.end == info_.size ? State::finished : State::ready);
+    claimed(range.end == end ? State::finished : State::ready);
     ranges_->read(range, buffer, handle);
     return;
   }
@@ -62,7 +63,8 @@ void RecordReader::read(Encoder& buffer, const std::function<void(State)>& claim
 
   const std::optional<Chunk> chunk = next_in_order(buffer);
   split_into_ranges();
-  if (chunks_->is_finished() || (drain_end_ && position_ > *drain_end_)) {
+  const bool has_stopped = !in_header_ && position_ >= options_.stop_at;
+  if (chunks_->is_finished() || has_stopped || (drain_end_ && position_ > *drain_end_)) {
     claimed(State::finished);
   } else {
     claimed(chunk || chunks_->state() != ChunkStream::State::dry ? State::ready : State::waiting);
@@ -102,16 +104,20 @@ std::optional<Chunk> RecordReader::next_in_order(Encoder& buffer) {
     in_header_ = !options_.take_header(rest);
     chunk->drop_front(chunk->bytes.size() - rest.size(), framing());
   }
-  if (chunk->offset < options_.resume_at) {
-    // A position within a range is not the start of a record: skip to the next one that is.
-    const uint64_t claimed = options_.resume_at - chunk->offset;
-    size_t skipped = 0;
-    for (Framing::Scan scan; skipped < std::min<uint64_t>(claimed, chunk->bytes.size());) {
-      skipped = framing().find_next(chunk->bytes, scan) ? scan.offset : chunk->bytes.size();
-    }
-    chunk->drop_front(skipped, framing());
-  }
+  chunk->drop_front(bytes_before(*chunk, options_.resume_at), framing());
+  chunk->bytes = chunk->bytes.substr(0, bytes_before(*chunk, options_.stop_at));
   return chunk;
+}
+
+/// The size of the chunk's records that start before `offset`. A piece counts as a record.
+size_t RecordReader::bytes_before(const Chunk& chunk, uint64_t offset) const {
+  if (offset <= chunk.offset) return 0;
+  if (chunk.is_piece || offset - chunk.offset >= chunk.bytes.size()) return chunk.bytes.size();
+  size_t size = 0;
+  for (Framing::Scan scan; size < offset - chunk.offset;) {
+    size = framing().find_next(chunk.bytes, scan) ? scan.offset : chunk.bytes.size();
+  }
+  return size;
 }
 
 /// Goes over to parallel reading once the header is past, if the file allows it and enough of it is left.

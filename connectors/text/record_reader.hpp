@@ -23,6 +23,8 @@ class RecordReader {
     std::function<bool(std::string_view& records)> take_header;
     /// An earlier position(). The header is still read.
     uint64_t resume_at = 0;
+    /// Records that start here or later are left to a reader that resumes here. Any offset will do.
+    uint64_t stop_at = UINT64_MAX;
   };
 
   enum class State : uint8_t { ready, waiting, finished };
@@ -36,6 +38,9 @@ class RecordReader {
 
   /// Makes a pipe end after what it holds now. Other files end by themselves.
   void drain();
+
+  /// Lowers Options::stop_at, to no less than position().
+  void stop_at(uint64_t offset) { options_.stop_at = offset; }
 
   /// Every record that starts before this offset has been claimed.
   uint64_t position() const { return position_; }
@@ -53,6 +58,7 @@ class RecordReader {
 
   bool open();
   std::optional<Chunk> next_in_order(Encoder& buffer);
+  size_t bytes_before(const Chunk& chunk, uint64_t offset) const;
   void split_into_ranges();
 
   std::unique_ptr<InputFile> file_;

@@ -25,6 +25,28 @@ Window restore_window(Decoder& in) {
   return {.start = time(), .end = time()};
 }
 
+void check_place(FileSystem& files, const ShardNames& names, const std::string& path) {
+  if (path.size() - names.directory().size() > NAME_MAX) {
+    throw IoError(fmt::format("cannot write {}: its name is too long", path));
+  }
+  if (const auto info = files.info(path); info && info->kind != FileInfo::Kind::regular) {
+    throw IoError(fmt::format("cannot write {}: it is a {}", path,
+                              info->kind == FileInfo::Kind::directory ? "directory" : "pipe or a device"));
+  }
+}
+
+std::vector<std::string> find_stale_shards(FileSystem& files, const ShardNames& names, const PathSet& written) {
+  std::set<std::optional<std::string_view>> stems;
+  for (const std::string& path : written) stems.insert(names.stem_of(path));
+  std::vector<std::string> stale;
+  for (const DirectoryEntry& entry : files.list(names.directory())) {
+    const std::string path = names.directory() + entry.name;
+    const std::optional<std::string_view> stem = names.stem_of(path);
+    if (stem && stems.contains(stem) && !written.contains(path) && !entry.is_directory) stale.push_back(path);
+  }
+  return stale;
+}
+
 ShardFiles::ShardFiles(const StageContext& context, const WritePlan& plan, const ShardNames& names)
     : context_(context),
       files_(plan.options.files),
@@ -38,7 +60,7 @@ ShardFiles::ShardFiles(const StageContext& context, const WritePlan& plan, const
 void ShardFiles::start() {
   files_->create_directory(names_.directory());
   const Window any_window{Timestamp(), Timestamp()};
-  for (size_t shard = 0; shard < shards_; ++shard) check_place(names_.path(any_window, {}, shard));
+  for (size_t shard = 0; shard < shards_; ++shard) check_place(*files_, names_, names_.path(any_window, {}, shard));
   if (context_.is_checkpointed()) {
     std::set<std::string> in_use;
     for (const auto& [group, shards] : open_) {
@@ -55,17 +77,6 @@ void ShardFiles::start() {
 
 ShardFiles::File ShardFiles::make_file(std::string path, const Window& window, size_t shard) const {
   return std::make_shared<StagedFile>(*files_, std::move(path), names_.label(window, shard));
-}
-
-/// Finds out early what would make a rename fail, or do harm.
-void ShardFiles::check_place(const std::string& path) const {
-  if (path.size() - names_.directory().size() > NAME_MAX) {
-    throw IoError(fmt::format("cannot write {}: its name is too long", path));
-  }
-  if (const auto info = files_->info(path); info && info->kind != FileInfo::Kind::regular) {
-    throw IoError(fmt::format("cannot write {}: it is a {}", path,
-                              info->kind == FileInfo::Kind::directory ? "directory" : "pipe or a device"));
-  }
 }
 
 void ShardFiles::add(const Group& group, size_t shard, std::string_view bytes, Step& step) {
@@ -86,7 +97,7 @@ int64_t ShardFiles::seal(const Group& group, PaneInfo pane, Step& step) {
   };
   while (std::any_of(shards.begin(), shards.end(), is_taken)) ++pane.index;
   for (const auto& [number, shard] : shards) {
-    check_place(names_.path(group.window, pane, number));
+    check_place(*files_, names_, names_.path(group.window, pane, number));
     sealed_.push_back({shard.file, group.window, pane, number});
   }
   open_.erase(group);
@@ -96,27 +107,14 @@ int64_t ShardFiles::seal(const Group& group, PaneInfo pane, Step& step) {
 void ShardFiles::seal_all() {
   for (const auto& [group, shards] : open_) {
     for (const auto& [number, shard] : shards) {
-      check_place(names_.path(group.window, PaneInfo::only(), number));
+      check_place(*files_, names_, names_.path(group.window, PaneInfo::only(), number));
       sealed_.push_back({shard.file, group.window, PaneInfo::only(), number});
     }
   }
   open_.clear();
-  find_stale_shards();
-}
-
-/// The files that an earlier run wrote for these windows and that this one does not replace.
-void ShardFiles::find_stale_shards() {
-  std::set<std::string, std::less<>> stems;
-  std::set<std::string, std::less<>> written;
-  for (const Sealed& sealed : sealed_) {
-    stems.insert(names_.stem(sealed.window));
-    written.insert(names_.path(sealed.window, sealed.pane, sealed.shard));
-  }
-  for (const DirectoryEntry& entry : files_->list(names_.directory())) {
-    const std::string path = names_.directory() + entry.name;
-    const std::optional<std::string_view> stem = names_.stem_of(path);
-    if (stem && stems.contains(*stem) && !written.contains(path) && !entry.is_directory) stale_.push_back(path);
-  }
+  PathSet written;
+  for (const Sealed& sealed : sealed_) written.insert(names_.path(sealed.window, sealed.pane, sealed.shard));
+  stale_ = find_stale_shards(*files_, names_, written);
 }
 
 void ShardFiles::sync(const std::vector<File>& files) {

@@ -8,6 +8,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -72,8 +73,6 @@ class ShardFiles {
   };
 
   File make_file(std::string path, const Window& window, size_t shard) const;
-  void check_place(const std::string& path) const;
-  void find_stale_shards();
   /// These two may run on the checkpoint's thread.
   static void sync(const std::vector<File>& files);
   void put_in_place(const std::vector<Sealed>& sealed, const std::vector<std::string>& stale) const;
@@ -91,6 +90,13 @@ class ShardFiles {
   /// An earlier run's files, which go when the sealed ones are in place.
   std::vector<std::string> stale_;
 };
+
+/// Finds out early what would make a rename to `path` fail, or do harm.
+void check_place(FileSystem& files, const ShardNames& names, const std::string& path);
+
+using PathSet = std::set<std::string>;
+/// The files that an earlier run wrote for the same windows as `written`, and that these do not replace.
+std::vector<std::string> find_stale_shards(FileSystem& files, const ShardNames& names, const PathSet& written);
 
 void save_window(const Window& window, Encoder& out);
 Window restore_window(Decoder& in);

@@ -22,8 +22,6 @@ class ShardNames {
   std::string identity() const;
   /// Every path starts with one of these, where # stands for a digit.
   std::vector<std::string> prefixes() const;
-  /// What the paths of all of a window's panes and shards start with.
-  std::string stem(const Window& window) const;
   /// The stem of `path`, if a write like this one, with any number of shards, could have made it.
   std::optional<std::string_view> stem_of(std::string_view path) const;
 
@@ -31,6 +29,8 @@ class ShardNames {
   Compression compression() const { return compression_; }
 
  private:
+  /// What the paths of all of a window's panes and shards start with.
+  std::string stem(const Window& window) const;
   std::string ending(size_t shard) const;
 
   std::string prefix_;

@@ -71,8 +71,8 @@ class RollingSink final : public ShardSink {
   RollingSink(const StageContext& context, const WritePlan& plan)
       : ShardSink(context, plan, {.shards = plan.options.shards}),
         context_(context),
-        max_size_(plan.options.roll_size.value_or(kDefaultSize)),
-        max_age_(plan.options.roll_interval.value_or(kDefaultAge)),
+        max_size_(plan.options.roll_size.value_or(kDefaultRollSize)),
+        max_age_(plan.options.roll_interval.value_or(kDefaultRollInterval)),
         sizes_(plan.options.shards) {}
 
   void run(Step& step) override {
@@ -105,9 +105,6 @@ class RollingSink final : public ShardSink {
   }
 
  private:
-  static constexpr uint64_t kDefaultSize = uint64_t{128} << 20;
-  static constexpr Duration kDefaultAge = std::chrono::minutes(1);
-
   void roll(Step& step) {
     if (!files().is_open({})) return;
     const PaneInfo pane{.timing = PaneInfo::Timing::on_time, .index = std::max(step.now().millis(), last_index_ + 1)};

@@ -7,6 +7,9 @@
 
 namespace millrace {
 
+inline constexpr uint64_t kDefaultRollSize = uint64_t{128} << 20;
+inline constexpr Duration kDefaultRollInterval = std::chrono::minutes(1);
+
 struct WritePlan {
   std::string prefix;
   FileWriteOptions options;

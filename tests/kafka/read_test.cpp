@@ -2,8 +2,10 @@
 
 #include <millrace/connectors/formats/json.hpp>
 #include <millrace/connectors/kafka/read.hpp>
+#include <millrace/connectors/kafka/share.hpp>
 
 #include "kafka/mock.hpp"
+#include "support/as_workers.hpp"
 #include "support/collect.hpp"
 #include "support/files.hpp"
 
@@ -295,4 +297,50 @@ TEST_CASE("properties are read from a file as people save it") {
   support::write_file(path, "a=b\nhunter2\n");
   CHECK_THROWS_WITH(kafka.with_properties_file(path), (path + ":2: expected name=value").c_str());
   CHECK_THROWS_WITH(kafka.with_properties_file(folder / "none"), Contains("cannot open"));
+}
+
+TEST_CASE("the workers of a distributed runner share the partitions") {
+  const Mock mock(5);
+  Lines expected;
+  for (int32_t i = 0; i < 30; ++i) mock.add({i % 3, expected.emplace_back(std::to_string(100 + i))});
+  mock.flush();
+  for (const size_t workers : {1, 2, 8}) {
+    support::DistributedPipeline p;
+    const auto got = collect(p | read_text(mock).until_latest());
+    support::DistributedPipeline::Cuts cuts{.workers = workers};
+    p.divide_sources(cuts);
+    support::run(p);
+    CHECK(got.sorted() == expected);
+    // Two partitions are empty.
+    CHECK(cuts.parts == std::min<size_t>(workers, 3));
+  }
+
+  const support::TempDir folder;
+  support::DistributedPipeline p(
+      {.job_name = "job", .checkpoint_dir = folder / "job", .log_level = mr::LogLevel::error});
+  const auto got = collect(p | read_text(mock));
+  support::DistributedPipeline::Cuts cuts{.workers = 2};
+  p.divide_sources(cuts);
+  for (const int32_t partition : {3, 4}) {
+    const mr::PipelineResult result = p.run();
+    mock.add({partition, expected.emplace_back(std::to_string(partition))});
+    mock.flush();
+    await([&] { return got.values().size() >= expected.size(); });
+    result.stop();
+    result.wait_until_finish();
+    CHECK(got.sorted() == expected);
+    CHECK(mock.committed("millrace-job", partition) == 1);
+  }
+  CHECK(mock.committed("millrace-job", 0) == 10);
+}
+
+TEST_CASE("every partition that is still to come falls to exactly one share") {
+  mr::kafka::Cursors cursors;
+  for (int32_t number = 0; number < 7; ++number) cursors.all[{"old", number}].latest = number;
+  const std::vector<mr::kafka::Share> shares = mr::kafka::deal_shares(cursors, 3);
+  REQUIRE(shares.size() == 3);
+  for (const char* topic : {"old", "new"}) {
+    for (int32_t number = 0; number < 20; ++number)
+      CHECK(std::ranges::count_if(shares, [&](const auto& share) { return share.has({topic, number}); }) == 1);
+  }
 }

@@ -7,6 +7,7 @@
 #include <millrace/engine/testing/test_stream.hpp>
 #include <millrace/engine/transforms/generate_sequence.hpp>
 
+#include "support/as_workers.hpp"
 #include "support/collect.hpp"
 #include "support/files.hpp"
 
@@ -276,4 +277,18 @@ TEST_CASE_FIXTURE(Mock, "settings that cannot work are refused before the job ru
   CHECK_THROWS_WITH(lines | mr::KafkaIO::write(cluster, "", mr::KafkaFormat::text()), Contains("name is empty"));
   cluster = cluster.with_property("transactional.id", "mine");
   CHECK_THROWS_WITH(lines | write_text().at_least_once(), Contains("takes no transactional.id"));
+}
+
+TEST_CASE_FIXTURE(Mock, "the workers of a distributed runner write at least once, and a refusal fails the bundle") {
+  options.threads = 1;
+  support::DistributedPipeline p(options);
+  const auto lines = numbers(p, 3000);
+  CHECK_THROWS_WITH(lines | write_text().at_least_once(false),
+                    Contains("KafkaIO.Write: a distributed runner writes to Kafka at least once"));
+  lines | write_text();
+  support::run(p);
+  CHECK(messages() == numbered(3000));
+
+  fail(kProduce, {RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED});
+  CHECK_THROWS_WITH(support::run(p), Contains("cannot write to \"out\""));
 }

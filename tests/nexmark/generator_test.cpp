@@ -1,5 +1,6 @@
 #include <millrace/connectors/nexmark/nexmark.hpp>
 
+#include "support/as_workers.hpp"
 #include "support/collect.hpp"
 
 #include <doctest/doctest.h>
@@ -134,4 +135,19 @@ TEST_CASE("a source gives each event once, through restarts and when it is paced
     support::run(p);
     CHECK(prices.sorted() == expected);
   }
+}
+
+TEST_CASE("workers share a finite source") {
+  const auto prices = [](size_t workers) {
+    support::DistributedPipeline p;
+    const auto got = support::collect(p | mr::nexmark::Bids({.events = 1000}) |
+                                      mr::Map([](const mr::nexmark::Bid& bid) { return bid.price; }));
+    support::DistributedPipeline::Cuts cuts{.workers = workers};
+    p.divide_sources(cuts);
+    support::run(p);
+    CHECK(cuts.parts == workers);
+    return got.sorted();
+  };
+  CHECK(prices(1).size() == 920);
+  CHECK(prices(7) == prices(1));
 }
