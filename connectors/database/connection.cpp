@@ -55,13 +55,6 @@ std::string_view take_until(std::string_view& text, char separator) {
   return taken;
 }
 
-/// As in libpq, + stands for itself.
-std::string unescaped(std::string_view text) {
-  std::string guarded;
-  for (const char c : text) guarded += c == '+' ? std::string("%2B") : std::string(1, c);
-  return http::unescape(guarded);
-}
-
 DatabaseKind take_kind(std::string_view& url) {
   const size_t end = url.find("://");
   std::string scheme = http::lower_case(url.substr(0, end == std::string_view::npos ? 0 : end));
@@ -75,15 +68,15 @@ DatabaseKind take_kind(std::string_view& url) {
 void read_authority(std::string_view authority, DatabaseConnection& connection) {
   if (const size_t at = authority.rfind('@'); at != std::string_view::npos) {
     std::string_view credentials = authority.substr(0, at);
-    connection.user = unescaped(take_until(credentials, ':'));
-    connection.password = Secret(unescaped(credentials));
+    connection.user = http::unescape_path(take_until(credentials, ':'));
+    connection.password = Secret(http::unescape_path(credentials));
     authority.remove_prefix(at + 1);
   }
   if (authority.starts_with('[')) {
     connection.host = take_until(authority, ']').substr(1);
     take_until(authority, ':');
   } else {
-    connection.host = unescaped(take_until(authority, ':'));
+    connection.host = http::unescape_path(take_until(authority, ':'));
   }
   if (!authority.empty()) connection.set("port", authority);
 }
@@ -97,13 +90,13 @@ DatabaseConnection DatabaseConnection::from_url(std::string_view url) {
   if (path.find('@') != std::string_view::npos || url.substr(0, url.find('=')).find('@') != std::string_view::npos)
     throw OptionError("in a database's URL, a password's / and ? are written %2F and %3F, and a name's @ is %40");
   read_authority(authority, connection);
-  connection.catalog = unescaped(take_until(path, '/'));
-  connection.schema = unescaped(take_until(path, '/'));
+  connection.catalog = http::unescape_path(take_until(path, '/'));
+  connection.schema = http::unescape_path(take_until(path, '/'));
   if (!path.empty()) throw OptionError("the path of a database's URL is at most /CATALOG/SCHEMA");
   for (int position = 1; !url.empty(); ++position) {
     std::string_view value = take_until(url, '&');
     const std::string_view name = take_until(value, '=');
-    if (!connection.set(name, unescaped(value))) {
+    if (!connection.set(name, http::unescape_path(value))) {
       throw OptionError(fmt::format(
           "setting {} of a database's URL is none of host, port, user, password, password_env, password_file, catalog, "
           "schema, tls, ca_file, timeout and attempts",

@@ -63,7 +63,8 @@ size_t end_of_token(std::string_view sql, size_t at, bool is_postgres) {
   return closing == kNone ? kNone : closing + tag.size();
 }
 
-/// From ISO 8601 to what the servers read. PostgreSQL has no year 0, and takes "BC" for a sign.
+}  // namespace
+
 std::string server_time(std::string text, bool is_postgres) {
   if (const size_t letter = text.find('T'); letter != kNone) text[letter] = ' ';
   if (text.ends_with('Z')) text.pop_back();
@@ -73,8 +74,6 @@ std::string server_time(std::string text, bool is_postgres) {
   const size_t dash = text.find('-');
   return fmt::format("{:04}{} BC", http::parse_number(text.substr(0, dash)).value_or(0) + 1, text.substr(dash));
 }
-
-}  // namespace
 
 std::string quote_name(std::string_view name) { return enclose(name, '"', "\""); }
 

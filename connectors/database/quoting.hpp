@@ -17,6 +17,9 @@ std::vector<std::string> split_table_name(std::string_view table);
 /// Such a name with each part quoted, and the connection's schema in front if it has none.
 std::string quote_table(const DatabaseConnection& connection, std::string_view table);
 
+/// From ISO 8601 to what the servers read. PostgreSQL has no year 0, and takes "BC" for a sign.
+std::string server_time(std::string text, bool is_postgres);
+
 std::string quote_text(DatabaseKind kind, std::string_view text);
 /// A literal of a scalar, or NULL. Timestamps are in UTC, the time zone of every session. Throws Error for another
 /// type.

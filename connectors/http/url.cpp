@@ -35,6 +35,12 @@ std::string unescape(std::string_view text) {
   return plain;
 }
 
+std::string unescape_path(std::string_view text) {
+  std::string guarded;
+  for (const char c : text) guarded += c == '+' ? std::string("%2B") : std::string(1, c);
+  return unescape(guarded);
+}
+
 std::string origin_of(std::string_view url) {
   const size_t scheme_end = url.find("://");
   const std::string scheme = lower_case(url.substr(0, scheme_end));

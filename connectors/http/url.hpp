@@ -14,6 +14,8 @@ namespace millrace::http {
 std::string escape(std::string_view text, std::string_view kept = {});
 /// Reads a value of a query or a form, where + is a space.
 std::string unescape(std::string_view text);
+/// The same where + stands for itself.
+std::string unescape_path(std::string_view text);
 
 /// SCHEME://HOST:PORT in lower case, always with the port and never with a user or password. Empty unless the scheme
 /// is http or https. Credentials for one origin must not go to a URL of another that a server hands out.
