@@ -57,6 +57,17 @@ else()
   message(STATUS "millrace::database is left out: it needs libpq and libcurl")
 endif()
 
+if(curl_FOUND AND crypto_FOUND)
+  millrace_library(cloud
+    FOLDERS connectors/cloud
+    REGISTERS millrace_cloud_is_registered
+    PUBLIC millrace::connectors millrace::http
+    PRIVATE PkgConfig::isal Threads::Threads nlohmann_json::nlohmann_json simdjson::simdjson)
+  target_include_directories(millrace_cloud SYSTEM PRIVATE ${crypto_INCLUDE_DIRS})
+else()
+  message(STATUS "millrace::cloud is left out: it needs the headers of libcurl and OpenSSL 3")
+endif()
+
 if(rdkafka_FOUND AND curl_FOUND)
   millrace_library(kafka
     FOLDERS connectors/kafka

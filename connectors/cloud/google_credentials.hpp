@@ -1,24 +1,18 @@
 #pragma once
 
-#include <millrace/connectors/http/client.hpp>
-#include <millrace/engine/base/error.hpp>
+#include <millrace/connectors/cloud/credentials.hpp>
 
 #include <memory>
 #include <string>
 
 namespace millrace::cloud {
 
-/// Credentials that cannot be read, or that their issuer refuses. The text holds no secret.
-class CredentialsError : public Error {
- public:
-  using Error::Error;
-};
-
 /// Google's application default credentials, with the scope cloud-platform. They are the first of:
 /// 1. the file that GOOGLE_APPLICATION_CREDENTIALS names, of a service account or an authorized user;
 /// 2. application_default_credentials.json in CLOUDSDK_CONFIG or ~/.config/gcloud;
 /// 3. those of the metadata server, at GCE_METADATA_HOST if that is set, unless NO_GCE_CHECK is true.
-/// A file's token_uri says where its tokens come from. Nothing is looked for until the first call. Thread-safe.
+/// A file's tokens come from its token_uri, else CLOUDSDK_AUTH_TOKEN_HOST, else Google. Nothing is looked for until the
+/// first call. Thread-safe.
 class GoogleCredentials {
  public:
   GoogleCredentials();

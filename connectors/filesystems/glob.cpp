@@ -75,55 +75,82 @@ std::vector<std::string> expand_braces(const std::string& pattern) {
 
 /// Adds to `found` the files that `pattern` matches under `directory`, which is empty or ends in a slash.
 void walk(FileSystem& files, const std::string& directory, const std::string& pattern,
-          std::vector<std::string>& found) {
+          std::vector<MatchedFile>& found) {
+  constexpr const char* kSpecial = "*?[\\";
+  // Every question to a bucket is a round trip, and its directories can be entered unasked.
+  const bool is_bucket = files.is_object_store(directory + pattern);
+  if (const std::string plain = directory_of(pattern.substr(0, pattern.find_first_of(kSpecial)));
+      is_bucket && !plain.empty()) {
+    return walk(files, directory + plain, pattern.substr(plain.size()), found);
+  }
   const size_t slash = pattern.find('/');
   const bool is_last = slash == std::string::npos;
   const std::string part = pattern.substr(0, slash);
   const std::string rest = is_last ? "" : pattern.substr(slash + 1);
-  const auto visit = [&](const std::string& name) {
-    const std::string path = directory + name;
-    const auto info = files.info(path);
+  const auto visit = [&](const DirectoryEntry& entry) {
+    const std::string path = directory + entry.name;
+    const auto info = entry.info ? entry.info : files.info(path);
     const bool is_directory = info && info->kind == FileInfo::Kind::directory;
-    if (is_last && !is_directory) found.push_back(path);
+    if (is_last && !is_directory) found.push_back({path, info});
     if (!is_last && is_directory) walk(files, path + '/', rest, found);
   };
 
-  if (files.info(directory + part)) return visit(part);
-  if (part.find_first_of("*?[\\") == std::string::npos) return;
+  const size_t special = part.find_first_of(kSpecial);
+  if (!is_bucket || special == std::string::npos) {
+    if (const auto info = files.info(directory + part)) return visit({.name = part, .info = info});
+  }
+  if (special == std::string::npos) return;
+  const std::vector<DirectoryEntry> entries = files.list_starting(directory, part.substr(0, special));
+  for (const DirectoryEntry& entry : entries) {
+    if (entry.name == part) return visit(entry);
+  }
   const bool spans_directories = part == "**" && !is_last;
   if (spans_directories) walk(files, directory, rest, found);
-  for (const DirectoryEntry& entry : files.list(directory)) {
+  for (const DirectoryEntry& entry : entries) {
     if (part.starts_with("**") && entry.is_directory && !entry.name.starts_with('.')) {
       walk(files, directory + entry.name + '/', pattern, found);
     }
-    if (!spans_directories && ::fnmatch(part.c_str(), entry.name.c_str(), FNM_PERIOD) == 0) visit(entry.name);
+    if (!spans_directories && ::fnmatch(part.c_str(), entry.name.c_str(), FNM_PERIOD) == 0) visit(entry);
   }
 }
 
 }  // namespace
 
-std::vector<std::string> match_files(FileSystem& files, const std::string& pattern, EmptyMatch empty) {
+std::vector<MatchedFile> find_files(FileSystem& files, const std::string& pattern, EmptyMatch empty) {
   if (pattern.empty()) throw IoError("cannot read a file whose name is empty");
   if (pattern.size() > kMaxPatternSize || pattern.find('\0') != std::string::npos) {
     throw IoError(fmt::format("a file pattern has at most {} bytes, none of them NUL", kMaxPatternSize));
   }
   if (const auto info = files.info(pattern)) {
-    if (info->kind != FileInfo::Kind::directory) return {pattern};
+    if (info->kind != FileInfo::Kind::directory) return {{pattern, info}};
     throw IoError(fmt::format("cannot read {0}: it is a directory; for the files in it, write {0}{1}*", pattern,
                               pattern.ends_with('/') ? "" : "/"));
   }
   if (pattern.find_first_of("*?[{") == std::string::npos) {
+    // Its error tells a missing object from one that may not be seen.
+    if (files.is_object_store(pattern)) return {{pattern, files.open(pattern)->info()}};
     throw IoError(fmt::format("cannot read {}: No such file or directory", pattern));
   }
 
   const Utf8Names utf8;
-  std::vector<std::string> found;
+  std::vector<MatchedFile> found;
   for (const std::string& alternative : expand_braces(pattern)) walk(files, "", alternative, found);
   if (found.empty()) walk(files, "", pattern, found);  // The braces may be part of a directory's name.
   if (found.empty() && empty == EmptyMatch::refuse) throw IoError(fmt::format("no file matches {}", pattern));
-  std::sort(found.begin(), found.end());
-  found.erase(std::unique(found.begin(), found.end()), found.end());
+  std::ranges::sort(found, {}, &MatchedFile::path);
+  found.erase(std::ranges::unique(found, {}, &MatchedFile::path).begin(), found.end());
   return found;
+}
+
+std::vector<std::string> match_files(FileSystem& files, const std::string& pattern, EmptyMatch empty) {
+  std::vector<std::string> paths;
+  for (MatchedFile& file : find_files(files, pattern, empty)) paths.push_back(std::move(file.path));
+  return paths;
+}
+
+void check_can_follow(FileSystem& files, const std::string& pattern) {
+  if (files.is_object_store(pattern))
+    throw IoError(fmt::format("cannot follow {}: objects in a bucket are read only as finite input", pattern));
 }
 
 bool is_named_by(const std::vector<std::string>& patterns, const std::string& path) {

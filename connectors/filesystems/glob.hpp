@@ -18,6 +18,18 @@ enum class EmptyMatch : uint8_t { refuse, allow };
 std::vector<std::string> match_files(FileSystem& files, const std::string& pattern,
                                      EmptyMatch empty = EmptyMatch::refuse);
 
+struct MatchedFile {
+  std::string path;
+  /// Nothing for a link that leads nowhere.
+  std::optional<FileInfo> info;
+};
+
+/// As match_files(), with what the search has learned of each.
+std::vector<MatchedFile> find_files(FileSystem& files, const std::string& pattern, EmptyMatch empty);
+
+/// Throws IoError for a pattern in a bucket.
+void check_can_follow(FileSystem& files, const std::string& pattern);
+
 /// Whether one of `patterns` matches `path`, or if it has no slash, the last name in `path`. Here `*` also matches
 /// slashes and a leading dot.
 bool is_named_by(const std::vector<std::string>& patterns, const std::string& path);

@@ -7,7 +7,7 @@
 namespace millrace {
 
 StagedFile::StagedFile(FileSystem& files, std::string path, std::string label)
-    : files_(files), path_(std::move(path)), label_(std::move(label)) {}
+    : files_(files), path_(std::move(path)), label_(std::move(label)), is_object_(files.is_object_store(path_)) {}
 
 StagedFile::~StagedFile() {
   try {
@@ -19,7 +19,9 @@ StagedFile::~StagedFile() {
 template <class Action>
 void StagedFile::with_file(Action action) const {
   try {
-    action(*files_.append(path_));
+    if (!is_object_) return action(*files_.append(path_));
+    if (!upload_) upload_ = files_.append(path_);
+    action(*upload_);
   } catch (const IoError& error) {
     std::string text = error.what();
     if (const size_t at = text.find(path_); at != std::string::npos) text.replace(at, path_.size(), label_);
@@ -51,6 +53,7 @@ void StagedFile::write(std::string_view bytes) {
 }
 
 void StagedFile::check_is_whole() const {
+  if (is_object_) return;
   if (const std::optional<FileInfo> info = files_.info(path_); !info || info->size != size_) {
     throw IoError(fmt::format("cannot write {}: something else has removed or changed {}", label_, path_));
   }
@@ -61,6 +64,7 @@ void StagedFile::start_sync() const {
 }
 
 void StagedFile::sync() const {
+  if (is_object_ && !upload_) return;
   with_file([](OutputFile& file) { file.sync(); });
 }
 

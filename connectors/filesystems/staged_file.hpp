@@ -10,7 +10,8 @@ namespace millrace {
 
 /// A file that is written under a hidden name and then put in place in one step. If it never is, it is removed, unless
 /// it is kept. It holds no descriptor between calls, so a job may have any number. Borrows the file system. Used by one
-/// thread at a time, except that another may sync it meanwhile.
+/// thread at a time, except that another may sync it meanwhile. In a bucket it is an upload, which sync() ends: it can
+/// then only be published.
 class StagedFile {
  public:
   /// Errors speak of `label`, since the hidden name means nothing to the user.
@@ -35,7 +36,7 @@ class StagedFile {
   /// Makes the contents durable.
   void sync() const;
 
-  /// `path` is in the same directory, which the caller syncs.
+  /// `path` is in the same directory, which the caller syncs, or in a bucket.
   void publish(const std::string& path);
   /// Returns false if `path` is taken.
   bool publish_if_free(const std::string& path);
@@ -47,6 +48,8 @@ class StagedFile {
   FileSystem& files_;
   std::string path_;
   std::string label_;
+  bool is_object_;
+  mutable std::unique_ptr<OutputFile> upload_;
   uint64_t size_ = 0;
   size_t unsynced_ = 0;
   bool is_kept_ = false;

@@ -19,9 +19,10 @@ namespace {
 using Streams = std::map<std::string, std::shared_ptr<SampledStream>>;
 
 void check_is_path(std::string_view location, std::string_view what) {
-  const size_t scheme = location.find("://");
-  if (scheme != std::string_view::npos && scheme < location.find('/')) {
-    throw GraphError(fmt::format("{} is a path on this machine, not a URL", what));
+  try {
+    any_file_system()->is_object_store(std::string(location));
+  } catch (const IoError& error) {
+    throw GraphError(fmt::format("cannot use {}: {}", what, error.what()));
   }
   if (location.starts_with("~/")) {
     throw GraphError(
@@ -44,7 +45,7 @@ void check_names_text(const std::string& location) {
 bool holds_data(const std::string& location) {
   if (location == "-") return false;
   const std::optional<FileInfo> file =
-      local_file_system()->info(format_named_by(location).extension.empty() ? location + "-00000-of-00001" : location);
+      any_file_system()->info(format_named_by(location).extension.empty() ? location + "-00000-of-00001" : location);
   return file && file->kind == FileInfo::Kind::regular && file->size > 0;
 }
 
@@ -150,7 +151,7 @@ class Input {
     return match_files(*files_, pattern, EmptyMatch::allow);
   }
 
-  std::shared_ptr<FileSystem> files_ = local_file_system();
+  std::shared_ptr<FileSystem> files_ = any_file_system();
   std::string pattern_;
   std::string awaited_;
   bool follow_;
@@ -190,6 +191,7 @@ class TextTable final : public sql::Table, public sql::Overwritable {
       return;
     }
     definition_.follow = properties_.follow.value_or(definition.follow);
+    if (definition_.follow) check_can_follow(*any_file_system(), definition.location);
     const Input& input = input_.emplace(definition_, streams);
     const std::string question = fmt::format("text table at {} with {} of {}", definition.location,
                                              definition.properties, to_string(sql::Type::row(definition.columns)));

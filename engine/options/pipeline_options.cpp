@@ -1,5 +1,6 @@
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/files/schemes.hpp>
 #include <millrace/engine/options/pipeline_options.hpp>
 
 #include <xxhash.h>
@@ -50,6 +51,10 @@ void validate(const PipelineOptions& options) {
   }
   if (options.idle_timeout && options.idle_timeout->count() < 0)
     throw OptionError("--idleTimeout: it cannot be negative");
+  if (!options.file_system && !scheme_of(options.checkpoint_dir).empty()) {
+    throw OptionError(
+        "--checkpointDir: it must be a folder on a disk, not a URL, since a job locks it and appends to its files");
+  }
   if (options.job_name.empty()) throw OptionError("--jobName: the name is empty");
 }
 

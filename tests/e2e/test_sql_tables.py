@@ -118,7 +118,7 @@ def test_a_later_query_keeps_the_dead_letters_of_an_earlier_one(tmp_path):
 @pytest.mark.parametrize(
     ("location", "cause"),
     [
-        ("s3://me:secret@bucket/x.csv", "not a URL"),
+        ("ftp://me:secret@host/x.csv", "no file system for ftp://"),
         ("~/x.csv", "~ is not expanded"),
         ("x.parquet", ".parquet files are not written"),
         ("x.XLSX", ".xlsx files are not written"),

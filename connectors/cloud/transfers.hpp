@@ -1,0 +1,38 @@
+#pragma once
+
+#include <millrace/connectors/cloud/budget.hpp>
+#include <millrace/connectors/cloud/object_store.hpp>
+#include <millrace/connectors/cloud/overflow.hpp>
+
+namespace millrace::cloud {
+
+/// A store, and the memory that all of its open files share.
+struct Transfers {
+  explicit Transfers(std::shared_ptr<ObjectStore> its_store) : store(std::move(its_store)) {}
+
+  const std::shared_ptr<ObjectStore> store;
+  /// For blocks that nobody has asked for yet.
+  Budget read_ahead{size_t{64} << 20};
+  /// For bytes that do not fill a part yet. What exceeds it goes to the overflow.
+  Budget gathered{size_t{64} << 20};
+  /// For parts on their way. Writers wait for it.
+  Budget in_flight{size_t{64} << 20};
+  Overflow overflow;
+};
+
+/// Starts to fetch the object's first block, and returns at once. `path` is for errors, which its first use throws.
+std::unique_ptr<InputFile> read_object(std::shared_ptr<Transfers> transfers, ObjectName name, std::string path);
+
+class ObjectWriter : public OutputFile {
+ public:
+  /// As sync(), but it returns false if the name is taken and may not be replaced.
+  virtual bool finish() = 0;
+};
+
+/// Sends full parts in the background. The object appears at sync(), after which nothing more can be written.
+std::unique_ptr<ObjectWriter> write_object(std::shared_ptr<Transfers> transfers, Destination to, std::string path);
+
+/// The error for an object that is not there, which is about the bucket if that is not there either.
+[[noreturn]] void throw_missing(ObjectStore& store, const ObjectName& name);
+
+}  // namespace millrace::cloud
