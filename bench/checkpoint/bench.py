@@ -1,4 +1,4 @@
-"""What checkpoints cost: throughput, the pause with large state, and the time to restart."""
+"""What checkpoints cost: throughput, the pause with large state, the time to restart, and acknowledged pushes."""
 
 import re
 import statistics
@@ -11,10 +11,12 @@ from pathlib import Path
 
 from bench import harness
 from bench.harness import BIN, BUILD, Contender, Targets
+from tools.jars import output_of
 
 JOB = BIN / "bench_checkpoint_job"
 LARGE_KEYS = 10_000_000
 PAUSES = 10
+PUSHED = 100_000_000
 # Shape, keys, and events for about four seconds of work.
 FLAT_OUT = [("windows", 100_000, 1_000_000_000), ("state", 100_000, 500_000_000), ("state", 1_000_000, 300_000_000)]
 
@@ -65,7 +67,20 @@ def large_state(runs: int, targets: Targets) -> None:
     targets.at_most(f"{name}: restart, to the first record", statistics.median(restarts), 3, " s")
 
 
-PARTS = {"throughput": throughput, "large": large_state}
+def pushes(runs: int, _targets: Targets) -> None:
+    rounds = []
+    for _ in range(runs):
+        with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+            lines = output_of([BIN / "bench_checkpoint_push", folder, str(PUSHED)]).splitlines()
+            rounds.append(dict(line.split("\t") for line in lines))
+    harness.print_table(
+        "One thread pushes pairs of integers into a sum for each of 1,000 keys",
+        ["Push", "Million elements/s"],
+        ([way, f"{statistics.median(float(rates[way]) for rates in rounds):.1f}"] for way in rounds[0]),
+    )
+
+
+PARTS = {"throughput": throughput, "large": large_state, "push": pushes}
 
 if __name__ == "__main__":
     arguments = harness.parse_arguments(__doc__, list(PARTS))
