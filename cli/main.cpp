@@ -1,5 +1,6 @@
 #include <millrace/engine/files/local.hpp>
 
+#include "inspect/inspect.hpp"
 #include "prompt.hpp"
 
 #include <poll.h>
@@ -42,6 +43,7 @@ int run_sql(std::span<const char* const> words) {
 int run_command(std::span<const char* const> words) {
   const std::string_view command = words.empty() ? "" : words[0];
   if (command == "sql") return run_sql(words.subspan(1));
+  if (command == "inspect") return run_inspect(words.subspan(1));
   if (command == "--version") {
     std::puts("millrace " MILLRACE_VERSION);
     return EXIT_SUCCESS;
@@ -49,8 +51,11 @@ int run_command(std::span<const char* const> words) {
   if (command != "--help" && command != "-h" && command != "help")
     throw OptionError("the first argument must be a command, as in: millrace sql 'SELECT 1'");
   std::fputs(
-      "Usage: millrace COMMAND [OPTION]...\n\nCommands:\n  sql  Runs SQL over files, logs and topics. See millrace sql "
-      "--help.\n\nmillrace --version prints the version.\n",
+      "Usage: millrace COMMAND [OPTION]...\n\nCommands:\n"
+      "  sql      Runs SQL over files, logs and topics.\n"
+      "  inspect  Shows what a job directory holds.\n\nOptions:\n"
+      "  --help     Prints this, or after a command its options.\n"
+      "  --version  Prints the version.\n",
       stdout);
   return EXIT_SUCCESS;
 }

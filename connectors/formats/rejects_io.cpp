@@ -49,6 +49,11 @@ Reject reject_of(const Line& line) {
   return reject;
 }
 
+std::string too_new(Versioned found) {
+  return fmt::format("a newer Millrace wrote this reject, in format version {}; this one reads version {}",
+                     found.version, kNewestVersion);
+}
+
 class RejectDecoder final : public FileDecoder {
  public:
   void decode(const Batch& records, NodeContext& context) const override {
@@ -61,7 +66,8 @@ class RejectDecoder final : public FileDecoder {
         if (logs::tidy_line(text)) {
           Versioned versioned;
           json.read_padded(text, layout_of<Versioned>(), &versioned);
-          if (versioned.version > kNewestVersion) refuse_version(records.origin->place(row), versioned);
+          // No bad record: the job fails, whatever --onBadRecord says.
+          if (versioned.version > kNewestVersion) throw Error(records.origin->place(row) + ": " + too_new(versioned));
           emit(text, json, out);
         }
       } catch (const BadRecord& error) {
@@ -80,12 +86,6 @@ class RejectDecoder final : public FileDecoder {
     out.add<Reject>() = std::move(reject);
     if (line.timestamp) out.set_last_timestamp(*line.timestamp);
   }
-
-  /// No bad record: the job fails, whatever --onBadRecord says.
-  [[noreturn]] static void refuse_version(const std::string& place, Versioned found) {
-    throw Error(fmt::format("{}: a newer Millrace wrote this reject, in format version {}; this one reads version {}",
-                            place, found.version, kNewestVersion));
-  }
 };
 
 std::string pattern_for(const std::string& place, FileSystem& files) {
@@ -98,6 +98,15 @@ std::string pattern_for(const std::string& place, FileSystem& files) {
 }
 
 }  // namespace
+
+Reject parse_line(std::string_view text, JsonReader& json) {
+  Versioned versioned;
+  json.read(text, layout_of<Versioned>(), &versioned);
+  if (versioned.version > kNewestVersion) throw Error(too_new(versioned));
+  Line line;
+  json.read(text, layout_of<Line>(), &line);
+  return reject_of(line);
+}
 
 PCollection<Reject> Read::expand(const PBegin& begin) const {
   return PCollection<Reject>(read_files(

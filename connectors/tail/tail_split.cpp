@@ -2,6 +2,7 @@
 #include <millrace/connectors/tail/scan.hpp>
 #include <millrace/connectors/tail/sync.hpp>
 #include <millrace/connectors/tail/tail_split.hpp>
+#include <millrace/connectors/text/file_positions.hpp>
 #include <millrace/engine/base/log.hpp>
 #include <millrace/engine/runtime/status.hpp>
 
@@ -81,6 +82,21 @@ class TailSplit final : public Split {
       for (uint64_t count = in.varint(); count > 0; --count)
         log.files.push_back(std::make_shared<TailedFile>(plan_, in));
     }
+  }
+
+  std::vector<InputPosition> positions() const {
+    std::vector<InputPosition> all;
+    for (const auto& [name, log] : catalog_.logs) {
+      for (const auto& file : log.files) {
+        if (file->status != Status::reading && file->status != Status::retired) continue;
+        const char* const note = file->status == Status::retired ? ", rotated and read to its end" : "";
+        all.push_back({.input = file->place.path,
+                       .offset = static_cast<int64_t>(file->position()),
+                       .words = fmt::format("at byte {}{}", file->position(), note)});
+      }
+    }
+    if (all.empty()) all.push_back({.input = pattern_, .words = "nothing to read yet"});
+    return all;
   }
 
   /// The first checkpoint is to know which files were there at the first start, and how long they were.
@@ -356,17 +372,25 @@ class TailSplit final : public Split {
   bool awaits_last_scan_ = false;
 };
 
-}  // namespace
-
-std::unique_ptr<Split> make_split(const ReadPlan& plan, std::string pattern) {
-  return std::make_unique<TailSplit>(plan, std::move(pattern));
-}
-
-std::unique_ptr<Split> restore_split(const ReadPlan& plan, Decoder& in) {
+std::unique_ptr<TailSplit> restored(const ReadPlan& plan, Decoder& in) {
   if (in.byte() != kFormat) Decoder::fail("the positions of the tailed files are in a newer format");
   auto split = std::make_unique<TailSplit>(plan, std::string(in.sized()));
   split->restore(in);
   return split;
 }
 
+}  // namespace
+
+std::unique_ptr<Split> make_split(const ReadPlan& plan, std::string pattern) {
+  return std::make_unique<TailSplit>(plan, std::move(pattern));
+}
+
+std::unique_ptr<Split> restore_split(const ReadPlan& plan, Decoder& in) { return restored(plan, in); }
+
 }  // namespace millrace::tail
+
+std::vector<millrace::InputPosition> millrace::tailed_file_positions(std::string_view saved) {
+  const ReadPlan plan;
+  Decoder in(saved);
+  return tail::restored(plan, in)->positions();
+}

@@ -2,6 +2,7 @@
 #include <millrace/connectors/filesystems/glob.hpp>
 #include <millrace/connectors/tail/tail_split.hpp>
 #include <millrace/connectors/text/chunk_emitter.hpp>
+#include <millrace/connectors/text/file_positions.hpp>
 #include <millrace/connectors/text/file_source.hpp>
 #include <millrace/connectors/text/record_reader.hpp>
 #include <millrace/engine/base/progress.hpp>
@@ -165,6 +166,19 @@ class StoredFiles final : public FileSequence {
 
   std::unique_ptr<Split> split_off(double fraction) override {
     return cut(static_cast<uint64_t>(std::clamp(fraction, 0.0, 1.0) * remaining()), 1);
+  }
+
+  /// Before the first read.
+  std::vector<InputPosition> positions() const {
+    std::vector<InputPosition> all;
+    all.reserve(left_.size());
+    for (const File& file : left_) all.push_back({.input = file.path, .offset = 0, .words = "not begun"});
+    if (all.empty() || first_.position == 0) return all;
+    all[0].offset = static_cast<int64_t>(first_.position);
+    all[0].words = compression_named_by(all[0].input) == Compression::none
+                       ? fmt::format("at byte {} of {}", first_.position, first_.size)
+                       : fmt::format("at byte {}, unpacked", first_.position);
+    return all;
   }
 
  private:
@@ -376,6 +390,12 @@ struct ReadFiles {
 };
 
 }  // namespace
+
+std::vector<InputPosition> stored_file_positions(std::string_view saved) {
+  const ReadPlan plan;
+  Decoder in(saved);
+  return StoredFiles(plan, in).positions();
+}
 
 AnyCollection read_files(const PBegin& begin, const std::string& pattern, const FileReadOptions& options,
                          FileFormat format) {

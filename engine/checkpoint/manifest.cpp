@@ -27,7 +27,9 @@ void encode_state(const SavedState& state, Encoder& out, std::vector<SegmentPlac
   }
 }
 
-void decode_state(Decoder& in, SavedState& state, SegmentStore* store) {
+using FindSegment = FunctionRef<SegmentPtr(const SegmentReference&)>;
+
+void decode_state(Decoder& in, SavedState& state, FindSegment find) {
   state.bytes.raw(in.sized());
   for (uint64_t count = in.varint(); count > 0; --count) {
     const uint64_t file = in.varint();
@@ -37,10 +39,8 @@ void decode_state(Decoder& in, SavedState& state, SegmentStore* store) {
       state.segments.push_back(std::make_shared<const Segment>(std::move(bytes)));
       continue;
     }
-    const uint64_t offset = in.varint();
-    const uint64_t size = in.varint();
-    const uint64_t checksum = in.big_endian64();
-    if (store != nullptr) state.segments.push_back(store->adopt(file, offset, size, checksum));
+    if (SegmentPtr segment = find({file, in.varint(), in.varint(), in.big_endian64()}))
+      state.segments.push_back(std::move(segment));
   }
 }
 
@@ -93,6 +93,12 @@ Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& pla
 }
 
 Manifest decode_manifest(std::string_view bytes, SegmentStore* store) {
+  return decode_manifest(bytes, [&](const SegmentReference& place) {
+    return store != nullptr ? store->adopt(place.file, place.offset, place.size, place.checksum) : nullptr;
+  });
+}
+
+Manifest decode_manifest(std::string_view bytes, FindSegment find) {
   if (!bytes.starts_with(kMagic) || bytes.size() <= kMagic.size() + kChecksumSize) {
     throw Error("it is damaged, or is no checkpoint");
   }
@@ -108,14 +114,14 @@ Manifest decode_manifest(std::string_view bytes, SegmentStore* store) {
   Manifest manifest;
   manifest.job_id = in.sized();
   manifest.next_split = in.varint();
-  decode_state(in, manifest.rejects, store);
+  decode_state(in, manifest.rejects, find);
   for (uint64_t count = in.varint(); count > 0; --count) {
     SavedNode& node = manifest.nodes.emplace_back();
     node.name = in.sized();
     node.signature = decode_pairs(in);
     node.input_watermark = decode_time(in);
     node.output_watermark = decode_time(in);
-    decode_state(in, node.state, store);
+    decode_state(in, node.state, find);
   }
   if (in.remaining() > 0) manifest.learned = decode_pairs(in);
   return manifest;

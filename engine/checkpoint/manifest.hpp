@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/base/function_ref.hpp>
 #include <millrace/engine/checkpoint/saved_state.hpp>
 #include <millrace/windowing/time.hpp>
 
@@ -45,5 +46,15 @@ Encoder encode_manifest(const Manifest& manifest, std::vector<SegmentPlace>& pla
 /// Throws Error, saying what is wrong, for bytes that are damaged or of a newer format. Without a store, segments
 /// that lie in other files are left out.
 Manifest decode_manifest(std::string_view bytes, SegmentStore* store);
+
+/// A segment that lies in the file state-`file`.
+struct SegmentReference {
+  uint64_t file = 0;
+  uint64_t offset = 0;
+  size_t size = 0;
+  uint64_t checksum = 0;
+};
+/// The same, where `find` gives those segments, or null to leave one out.
+Manifest decode_manifest(std::string_view bytes, FunctionRef<SegmentPtr(const SegmentReference&)> find);
 
 }  // namespace millrace

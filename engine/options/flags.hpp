@@ -17,6 +17,9 @@ std::string file_flag_of(const OptionField& field);
 /// Whether `--name` would set `field`.
 bool answers_to(const OptionField& field, std::string_view name);
 
+/// Its entry in --help.
+std::string help_line(const OptionField& field);
+
 /// Protects the commas of one item of a list.
 std::string escape_item(std::string_view item);
 

@@ -43,7 +43,9 @@ std::string explanation(const OptionField& field) {
   return fmt::format("{}{}({})", field.help, field.help.empty() ? "" : " ", fmt::join(notes, "; "));
 }
 
-std::string help_line(const OptionField& field) {
+}  // namespace
+
+std::string detail::help_line(const OptionField& field) {
   constexpr size_t kColumn = 28;
   std::string usage = flag_of(field);
   if (field.shape == OptionField::Shape::optional) {
@@ -56,8 +58,6 @@ std::string help_line(const OptionField& field) {
   if (usage.size() > kColumn) return fmt::format("  {}\n  {:{}}  {}\n", usage, "", kColumn, text);
   return fmt::format("  {:{}}  {}\n", usage, kColumn, text);
 }
-
-}  // namespace
 
 Help::Entry Help::Entry::required() {
   field_->required = true;

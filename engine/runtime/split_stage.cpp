@@ -1,6 +1,7 @@
 #include <millrace/engine/base/log.hpp>
 #include <millrace/engine/runtime/in_hand.hpp>
 #include <millrace/engine/runtime/plan_status.hpp>
+#include <millrace/engine/runtime/saved_split.hpp>
 #include <millrace/engine/runtime/sharing.hpp>
 #include <millrace/engine/runtime/split.hpp>
 
@@ -113,8 +114,9 @@ class SplitStage final : public Stage {
     if (state.segments.empty()) return;
     const std::shared_ptr<const Encoder> bytes = state.segments[0]->read();
     for (Decoder in(bytes->view()); in.remaining() > 0;) {
-      ready_.push_back(in.varint());
-      splits_.emplace(ready_.back(), restore_entry(in)).first->second.split->start(context_);
+      const SavedSplit saved = SavedSplit::decode(in);
+      ready_.push_back(saved.id);
+      splits_.emplace(saved.id, restore_entry(saved)).first->second.split->start(context_);
     }
     std::sort(ready_.begin(), ready_.end());
   }
@@ -230,41 +232,26 @@ class SplitStage final : public Stage {
   static uint64_t hash_of(const Encoder& bytes) { return XXH3_64bits(bytes.view().data(), bytes.size()); }
 
   void save(SplitId id, const Entry& entry, Encoder& out) {
-    out.varint(id);
-    Coder<Timestamp>::encode(entry.timestamp, out);
-    Coder<Window>::encode(entry.window, out);
-    Coder<PaneInfo>::encode(entry.pane, out);
     Encoder position;
     const bool can_replay = entry.split->save(position);
-    out.byte(can_replay ? 1 : 0);
-    if (can_replay) {
-      out.sized(position.view());
-      return;
-    }
-    if (!entry.element) throw Error("a split that was restored can no longer save its position");
-    out.sized(entry.element->view());
-    out.varint(entry.ordinal);
-    if (!std::exchange(has_warned_, true)) {
+    if (!can_replay && !entry.element) throw Error("a split that was restored can no longer save its position");
+    const std::string_view bytes = can_replay ? position.view() : entry.element->view();
+    SavedSplit{id, entry.timestamp, entry.window, entry.pane, can_replay, bytes, entry.ordinal}.encode(out);
+    if (!can_replay && !std::exchange(has_warned_, true)) {
       log::warn("this input cannot be read again: a crash loses what was read from it since the last checkpoint");
     }
   }
 
-  Entry restore_entry(Decoder& in) const {
-    Entry entry;
-    Coder<Timestamp>::decode(in, entry.timestamp);
-    Coder<Window>::decode(in, entry.window);
-    Coder<PaneInfo>::decode(in, entry.pane);
-    const bool can_replay = in.byte() != 0;
-    const std::string_view bytes = in.sized();
-    Decoder saved(bytes);
-    if (can_replay) {
+  Entry restore_entry(const SavedSplit& split) const {
+    Entry entry{.timestamp = split.timestamp, .window = split.window, .pane = split.pane, .ordinal = split.ordinal};
+    Decoder saved(split.bytes);
+    if (split.can_replay) {
       entry.split = source_->restore(saved);
       return entry;
     }
     const auto element = std::make_shared<Encoder>();
-    element->raw(bytes);
+    element->raw(split.bytes);
     entry.element = element;
-    entry.ordinal = in.varint();
     const std::unique_ptr<Column> column = context_.input_type().make_column();
     const Batch input{column->reserve(1), 1, entry.timestamp, entry.window, entry.pane};
     StringArena arena;

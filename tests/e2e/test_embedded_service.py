@@ -82,7 +82,8 @@ def test_both_pipelines_answer():
     with service() as shop:
         assert [shop.order(1, "tea", 450), shop.order(2, "jam", 300), shop.order(3, "tea", 50)] == [201] * 3
         status, text = shop.ask("POST", "/orders", '{"id": "four", "product": "tea", "cents": 1}')
-        assert status == 400 and "four" in text
+        assert status == 400
+        assert "four" in text
         assert shop.ask("GET", "/other")[0] == 404
         wanted = {"sold 500 cents of tea", "sold 300 cents of jam", "answered 3 times with 201"}
         wait_until(lambda: wanted <= set(shop.stats().splitlines()))

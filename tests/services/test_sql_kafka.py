@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from kafka_checks import Job, committed
-from programs import TIMEOUT, error_of, files_under, output_of, run
+from programs import TIMEOUT, error_of, files_under, output_of, run, wait_until
 from test_kafka_read import producer_of, send
 from windowed_sql import QUERIES, SQL, check_like_a_finite_file
 
@@ -196,3 +196,23 @@ class Topic:
 @pytest.mark.parametrize("kind", QUERIES)
 def test_a_windowed_query_gives_the_rows_of_a_finite_file(kafka, kind, tmp_path):
     check_like_a_finite_file(QUERIES[kind], Topic(kafka), tmp_path, kills=2)
+
+
+def test_inspect_names_each_partitions_offset(kafka):
+    topic = kafka.create_topic(partitions=2)
+    producer = producer_of(kafka)
+    for partition in (0, 0, 0, 1):
+        producer.produce(topic, '{"n": 1}', partition=partition)
+    producer.flush()
+
+    def positions():
+        report = run(SQL[0], "inspect", "--format=json", "job").stdout
+        return [(at["input"], at["partition"], at["offset"]) for at in json.loads(report or "{}").get("positions", [])]
+
+    script = table(kafka, topic, "n BIGINT") + "SELECT n FROM t"
+    with subprocess.Popen([*SQL, *FOLLOW, "--checkpointDir=job", script], stdout=subprocess.DEVNULL) as job:
+        try:
+            wait_until(lambda: positions() == [(topic, 0, 3), (topic, 1, 1)])
+        finally:
+            job.kill()
+    assert "partition 0, at offset 3" in output_of(SQL[0], "inspect", "job")
