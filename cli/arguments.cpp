@@ -2,6 +2,7 @@
 
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/options/flags.hpp>
 #include <millrace/engine/options/option_set.hpp>
 
@@ -93,7 +94,9 @@ std::optional<Arguments> parse_arguments(std::span<const char* const> words) {
   if (flags.state_ttl && *flags.state_ttl <= Duration()) throw OptionError("--stateTtl must be positive");
   arguments.file = flags.file;
   arguments.settings = {.follow = flags.follow, .max_delay = flags.max_delay, .state_ttl = flags.state_ttl};
-  arguments.format = flags.format.value_or(isatty(STDOUT_FILENO) != 0 ? Format::table : Format::csv);
+  const std::string output =
+      remember("standard output", [] { return std::string(isatty(STDOUT_FILENO) != 0 ? "terminal" : "file"); });
+  arguments.format = flags.format.value_or(output == "terminal" ? Format::table : Format::csv);
   for (const std::string& parameter : flags.param) {
     const size_t equals = parameter.find('=');
     if (equals == 0 || equals == std::string::npos) throw OptionError("--param takes NAME=VALUE");

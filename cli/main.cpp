@@ -1,4 +1,5 @@
 #include <millrace/engine/files/local.hpp>
+#include <millrace/engine/model/runner.hpp>
 
 #include "inspect/inspect.hpp"
 #include "prompt.hpp"
@@ -32,15 +33,18 @@ int run_sql(std::span<const char* const> words) {
   Runner runner(*arguments);
   if (arguments->statements) return runner.run(*arguments->statements, "query");
   if (!arguments->file && isatty(STDIN_FILENO) != 0) {
+    if (is_distributed(arguments->pipeline)) throw OptionError("the prompt is for DirectRunner; give the statements");
     run_prompt(runner);
     return EXIT_SUCCESS;
   }
   const bool is_piped = arguments->file.value_or("-") == "-";
   const std::string name = is_piped ? "standard input" : *arguments->file;
-  return runner.run(read_script(*(is_piped ? standard_input() : local_file_system()->open(name)), name), name);
+  const auto read = [&] { return read_script(*(is_piped ? standard_input() : local_file_system()->open(name)), name); };
+  return runner.run(remember("statements", read), name);
 }
 
 int run_command(std::span<const char* const> words) {
+  if (const std::optional<int> code = boot_worker(words)) return *code;
   const std::string_view command = words.empty() ? "" : words[0];
   if (command == "sql") return run_sql(words.subspan(1));
   if (command == "inspect") return run_inspect(words.subspan(1));

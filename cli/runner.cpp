@@ -3,7 +3,7 @@
 #include <millrace/connectors/tables/text_table.hpp>
 #include <millrace/engine/base/progress.hpp>
 #include <millrace/engine/base/wording.hpp>
-#include <millrace/engine/runtime/job.hpp>
+#include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/sql/exec/lower.hpp>
 #include <millrace/engine/sql/plan/traits.hpp>
 #include <millrace/engine/sql/syntax/lexer.hpp>
@@ -136,6 +136,11 @@ detail::Ending Runner::run_job(const Job& job, bool is_last) {
     options.checkpoint_dir.empty() ? options.job_name += '-' + suffix : options.checkpoint_dir += '/' + suffix;
   }
   const Graph& graph = job.pipeline.graph();
+  if (is_worker()) {
+    // It serves the job or skips it, and has nothing to show.
+    start_job(graph, options);
+    return {};
+  }
   const auto finish = [&](bool is_complete) {
     if (job.display) {
       job.display->refresh();
@@ -144,8 +149,7 @@ detail::Ending Runner::run_job(const Job& job, bool is_last) {
     screen_.erase();
     if (job.display && is_complete) job.display->finish();
   };
-  return detail::supervise([&] { return PipelineResult(start_embedded_job(graph, options)); }, !graph.is_bounded(),
-                           logger_,
+  return detail::supervise([&] { return PipelineResult(start_job(graph, options)); }, !graph.is_bounded(), logger_,
                            [&](const PipelineResult& running) {
                              try {
                                watch(job, running);

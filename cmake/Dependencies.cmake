@@ -36,8 +36,8 @@ pkg_check_modules(crypto QUIET libcrypto>=3)
 pkg_check_modules(grpc QUIET grpc++_unsecure>=1.51 protobuf)
 if(grpc_FOUND AND NOT TARGET millrace::grpc)
   block()
-    # The pkg-config files leave out the last three.
-    set(names ${grpc_STATIC_LIBRARIES} upb address_sorting cares)
+    # The pkg-config files leave out the next three. Of libcrypto only SHA-256 is used.
+    set(names ${grpc_STATIC_LIBRARIES} upb address_sorting cares crypto)
     list(REMOVE_DUPLICATES names)
     list(REMOVE_ITEM names atomic dl m pthread rt)
     set(libraries)

@@ -1,5 +1,6 @@
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/options/flags.hpp>
 
 #include <fmt/format.h>
@@ -40,6 +41,13 @@ std::string read_secret(const std::string& flag, const std::string& path) {
   return {text.data(), text.size()};
 }
 
+std::string read_variable(const std::string& name) {
+  return remember("$" + name, [&] {
+    const char* value = std::getenv(name.c_str());
+    return std::string(value == nullptr ? "" : value);
+  });
+}
+
 Texts split_items(const Texts& values) {
   Texts items;
   for (const std::string& value : values) {
@@ -75,7 +83,9 @@ class FlagReader {
     if (field == fields_.end()) refuse_unknown(name);
 
     std::string value(equals == std::string_view::npos ? read_value(*field, name) : argument.substr(equals + 1));
-    if (names_file_of(*field, name)) value = read_secret(file_flag_of(*field), value);
+    if (names_file_of(*field, name)) {
+      value = remember("secret file " + value, [&] { return read_secret(file_flag_of(*field), value); });
+    }
     Texts& values = given_[&*field];
     if (!values.empty() && field->shape != Shape::list) {
       throw OptionError(flag_of(*field) + " is given twice, but takes one value");
@@ -169,10 +179,10 @@ void apply_flags(std::span<const OptionField> fields, std::span<const char* cons
   FlagReader flags(fields, arguments);
   std::vector<std::string> missing;
   for (const OptionField& field : fields) {
-    const char* inherited = field.variable.empty() ? nullptr : std::getenv(field.variable.c_str());
+    const std::string inherited = field.variable.empty() ? "" : read_variable(field.variable);
     if (const Texts given = flags.given(field); !given.empty()) {
       assign(field, flag_of(field), given);
-    } else if (inherited != nullptr && *inherited != '\0') {
+    } else if (!inherited.empty()) {
       assign(field, "$" + field.variable, {inherited});
     } else if (field.required) {
       missing.push_back(flag_of(field) + (field.variable.empty() ? "" : " (or $" + field.variable + ")"));

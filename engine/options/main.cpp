@@ -1,4 +1,5 @@
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/options/main.hpp>
 #include <millrace/engine/options/program.hpp>
 #include <millrace/engine/options/signal_trap.hpp>
@@ -45,6 +46,7 @@ void relay_signals(const std::stop_token& stop, const PipelineResult& job, bool 
 
 int run_program(std::span<const char* const> arguments, FunctionRef<void(OptionSet&)> declare,
                 FunctionRef<void(Pipeline&)> build, const WhenDone& when_done) {
+  if (const std::optional<int> code = boot_worker(arguments)) return *code;
   PipelineOptions options;
   OptionSet flags(options);
   declare(flags);

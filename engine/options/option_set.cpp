@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 namespace millrace {
@@ -17,6 +18,23 @@ BOOST_DESCRIBE_ENUM(GraphFormat, dot, mermaid)
 namespace {
 
 using detail::OptionField;
+
+constexpr std::array<std::string_view, 14> kOfRunners{"job_endpoint",     "job_server",
+                                                      "environment_type", "environment_config",
+                                                      "flink_master",     "spark_master",
+                                                      "parallelism",      "runner_options",
+                                                      "project",          "region",
+                                                      "temp_location",    "num_workers",
+                                                      "max_num_workers",  "autoscaling_algorithm"};
+
+bool is_of_runners(const OptionField& field) {
+  return field.of_pipeline && std::find(kOfRunners.begin(), kOfRunners.end(), field.name) != kOfRunners.end();
+}
+
+/// Programs had options of these names before every pipeline did, and theirs win.
+bool gives_way(const OptionField& field) {
+  return is_of_runners(field) || (field.of_pipeline && (field.name == "ui" || field.name == "print_graph"));
+}
 
 std::string snake_case(std::string_view name) {
   std::string out;
@@ -107,6 +125,24 @@ OptionSet::OptionSet(PipelineOptions& pipeline) : pipeline_(&pipeline) {
   fields_.back().shape = Field::Shape::optional;
   declare("print_graph", pipeline.print_graph, "Print the pipeline's graph instead of running it");
   declare("experiments", pipeline.experiments, "Extra checks, for tests").placeholder("NAME,...");
+
+  declare("job_endpoint", pipeline.job_endpoint, "A job server that is running").placeholder("HOST:PORT");
+  declare("job_server", pipeline.job_server, "A job server to start: a program, a jar or a folder of jars")
+      .placeholder("PATH");
+  declare("environment_type", pipeline.environment_type, "Where workers run").placeholder("LOOPBACK|PROCESS|DOCKER");
+  declare("environment_config", pipeline.environment_config, "The command or the image that starts a worker");
+  declare("flink_master", pipeline.flink_master, "A Flink cluster's REST address").placeholder("HOST:PORT");
+  declare("spark_master", pipeline.spark_master, "A Spark master").placeholder("URL");
+  declare("parallelism", pipeline.parallelism, "How many bundles run at once; 0 leaves it to the runner");
+  declare("runner_options", pipeline.runner_options, "Beam's options, which the runner gets as they are")
+      .placeholder("NAME=VALUE,...");
+  declare("project", pipeline.project, "Dataflow's project").placeholder("ID");
+  declare("region", pipeline.region, "Dataflow's region").placeholder("NAME");
+  declare("temp_location", pipeline.temp_location, "Where the program is staged for workers").placeholder("PATH");
+  declare("num_workers", pipeline.num_workers, "How many machines Dataflow starts with; 0 leaves it to Dataflow");
+  declare("max_num_workers", pipeline.max_num_workers, "How many it may use; 0 leaves it to Dataflow");
+  declare("autoscaling_algorithm", pipeline.autoscaling_algorithm, "How it adds and removes them")
+      .placeholder("NONE|THROUGHPUT_BASED");
 }
 
 OptionSet::~OptionSet() = default;
@@ -121,6 +157,7 @@ void OptionSet::add_field(std::string_view name, void* member, Field::Shape shap
               .format = format,
               .default_texts = format(member)};
   const auto clashes = [&](const Field& other) { return answers_to(other, name) || answers_to(added, other.name); };
+  std::erase_if(fields_, [&](const Field& other) { return gives_way(other) && clashes(other); });
   if (answers_to(added, "help") || std::any_of(fields_.begin(), fields_.end(), clashes)) {
     throw OptionError(fmt::format("the member {} needs a flag that another option has; rename it", name));
   }
@@ -139,19 +176,21 @@ std::string OptionSet::help() const {
   std::string usage = "Usage: " + program_name();
   std::string own;
   std::string common;
+  std::string of_runners;
   for (const Field& field : fields_) {
     if (field.required) usage += fmt::format(" {}={}", flag_of(field), field.placeholder);
-    (field.of_pipeline ? common : own) += help_line(field);
+    (is_of_runners(field) ? of_runners : field.of_pipeline ? common : own) += help_line(field);
   }
   usage += " [OPTION]...\n";
   if (!summary_.empty()) usage += summary_ + '\n';
   if (!own.empty()) usage += "\nOptions:\n" + own;
-  return usage + "\nOptions of every pipeline:\n" + common;
+  return usage + "\nOptions of every pipeline:\n" + common + "\nOptions of distributed runners:\n" + of_runners;
 }
 
 std::vector<KV<std::string, std::string>> OptionSet::to_pairs() const {
   std::vector<KV<std::string, std::string>> pairs;
   for (const Field& field : fields_) {
+    if (is_of_runners(field) && field.format(field.member) == field.default_texts) continue;
     const bool list = field.shape == Field::Shape::list;
     Field::Texts texts = field.format(field.member);
     if (list && texts.empty()) texts.emplace_back();

@@ -1,8 +1,10 @@
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/files/schemes.hpp>
+#include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/options/pipeline_options.hpp>
 
+#include <fmt/core.h>
 #include <xxhash.h>
 
 #include <cerrno>
@@ -33,15 +35,10 @@ std::string job_directory(const PipelineOptions& options) {
   return options.checkpoint_dir.empty() ? ".millrace/" + folder_name(options.job_name) : options.checkpoint_dir;
 }
 
-bool is_distributed(const PipelineOptions& options) {
-  return fold_name(options.runner) != "directrunner" && fold_name(options.runner) != "direct";
-}
+bool is_distributed(const PipelineOptions& options) { return !uses_runner(options, "DirectRunner"); }
 
 void validate(const PipelineOptions& options) {
-  if (is_distributed(options)) {
-    throw OptionError(
-        fmt::format("--runner: there is no runner \"{}\"; the only one is DirectRunner", printable(options.runner)));
-  }
+  validate_runner(options);
   if (options.threads < 0 || options.threads > kMaxThreads) {
     throw OptionError(
         fmt::format("--threads: {} is not from 1 to {}, or 0 for every core", options.threads, kMaxThreads));

@@ -179,7 +179,9 @@ TEST_CASE("a wrong flag is named, with the cause") {
       {{"--wait=5"}, R"(--wait: "5" is not a duration, such as 100ms, 5s, 1h30m or 2d)"},
       {{"--wait=5us"}, R"(--wait: "5us" is not a multiple of 1ms)"},
       {{"--threads=-1"}, "--threads: -1 is not from 1 to 1024, or 0 for every core"},
-      {{"--runner=FlinkRunner"}, R"(--runner: there is no runner "FlinkRunner"; the only one is DirectRunner)"},
+      {{"--runner=FlinkRunner"},
+       "--runner: this program was built without FlinkRunner; link it with millrace::portable"},
+      {{"--runner=Storm"}, R"(--runner: there is no runner "Storm"; this program has DirectRunner)"},
   };
   for (const auto& [arguments, message] : cases) CHECK(error_of<Kinds>(arguments) == message);
   CHECK(error_of<Options>({}) == "--inputFile is required");
