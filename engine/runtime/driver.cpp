@@ -34,10 +34,7 @@ JobState Driver::run() noexcept {
     job_.fail(std::current_exception());
   }
   if (checkpointer_) checkpointer_->wait();
-  teardown();
-  for (PlanNode& node : plan_.nodes()) {
-    if (node.stage) node.stage->abort();
-  }
+  abort();
   try {
     // With checkpoints, the next run meets the records that were rejected since the last one again.
     if (!job_.checkpointed) job_.rejects.flush();
@@ -50,7 +47,7 @@ JobState Driver::run() noexcept {
 
 JobState Driver::run_to_the_end() {
   if (job_.checkpointed) checkpointer_ = std::make_unique<Checkpointer>(job_, plan_);
-  for_each_stage(&Stage::start);
+  start();
   if (job_.has_resumed()) {
     // A stage that was behind catches up before it gets more input.
     for (PlanNode& node : plan_.nodes()) {
@@ -260,13 +257,13 @@ bool Driver::abandon_unwanted() {
   return true;
 }
 
-void Driver::await_next_step(Timestamp step_began) {
+bool Driver::await_next_step(Timestamp step_began, std::optional<SteadyTime> latest) {
   std::deque<PlanNode>& nodes = plan_.nodes();
   bool busy = abandon_unwanted();
   busy |= apply_back_pressure();
   std::vector<Duration> clock_lags;
-  std::optional<SteadyTime> deadline;
-  if (checkpointer_ && !draining_) deadline = checkpointer_->deadline();
+  std::optional<SteadyTime> deadline = latest;
+  if (checkpointer_ && !draining_) take_earlier(deadline, checkpointer_->deadline());
   Timestamp clock_due = Timestamp::max();
   for (const PlanNode& node : nodes) {
     if (node.paused || node.output_watermark == Timestamp::max()) continue;
@@ -288,12 +285,24 @@ void Driver::await_next_step(Timestamp step_began) {
     take_earlier(deadline, std::chrono::steady_clock::now() + wait);
   }
 
-  if (busy) {
+  if (busy || (latest && *latest <= std::chrono::steady_clock::now())) {
     job_.loop.poll();
   } else {
     job_.loop.sleep(deadline);
   }
   if (job_.is_stopping()) throw Unwind();
+  return busy;
+}
+
+void Driver::end_bundles() {
+  for (PlanNode& node : plan_.nodes()) end_bundles_if_due(node, true);
+}
+
+void Driver::abort() noexcept {
+  teardown();
+  for (PlanNode& node : plan_.nodes()) {
+    if (node.stage) node.stage->abort();
+  }
 }
 
 void Driver::teardown() {

@@ -22,11 +22,20 @@ class Driver {
   JobStatus status(bool is_running);
   Plan& plan() { return plan_; }
 
+  // The parts of run(), for a host that pushes input itself and takes no checkpoints. They throw Unwind once the job is
+  // stopping.
+  void start() { for_each_stage(&Stage::start); }
+  void step();
+  /// Sleeps until there is work, or until `latest`. Returns true if there was no need to.
+  bool await_next_step(Timestamp step_began, std::optional<SteadyTime> latest = std::nullopt);
+  bool all_are_finished();
+  void end_bundles();
+  void finish();
+  /// In place of finish().
+  void abort() noexcept;
+
  private:
   JobState run_to_the_end();
-  void step();
-  bool all_are_finished();
-  void finish();
   /// Returns whether it commits output.
   bool take_checkpoint(Step::Purpose purpose);
   void take_last_checkpoint();
@@ -37,7 +46,6 @@ class Driver {
   bool apply_back_pressure();
   /// Abandons the stages that feed only sated ones. True if there are new ones, which are then owed a turn.
   bool abandon_unwanted();
-  void await_next_step(Timestamp step_began);
   void for_each_stage(void (Stage::*action)());
   void teardown();
   /// Runs `work` in the node's name, and unwinds if the job is stopping afterwards.

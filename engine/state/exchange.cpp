@@ -1,5 +1,6 @@
 #include <millrace/engine/coders/paging.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
+#include <millrace/engine/runtime/late.hpp>
 #include <millrace/engine/state/exchange.hpp>
 
 #include <algorithm>
@@ -78,9 +79,7 @@ bool Exchange::reject_expired(const Batch& batch, size_t row) {
   }
   for (const Window& window : windows_) {
     if (window.end > watermark) return true;
-    context_.reject_late(
-        batch, row,
-        "late: its window " + to_string(window) + " had expired, with the watermark at " + to_string(watermark));
+    context_.reject_late(batch, row, why_late(window, watermark));
   }
   return false;
 }

@@ -76,6 +76,11 @@ class Lowering {
     traits.reserve(rel.inputs.size());
     for (const RelPtr& input : rel.inputs) traits.push_back(inputs.emplace_back(lower(*input)).traits);
     const Traits own = derive_traits(rel, traits);
+    if (own.is_updating && begin_.builder().is_distributed) {
+      begin_.builder().refuse(
+          "this query updates its results, which needs an order that distributed runners do not keep; group by a "
+          "window, or use the embedded engine");
+    }
     return {work_.once(rel, nullptr, inputs[0], [&] { return apply(rel, inputs, own).records; }), rel.columns, own};
   }
 

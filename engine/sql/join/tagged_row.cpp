@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/late.hpp>
 #include <millrace/engine/sql/data/record.hpp>
 #include <millrace/engine/sql/join/tagged_row.hpp>
 
@@ -10,9 +11,7 @@ constexpr size_t kWindowSize = 2 * sizeof(int64_t);
 Timestamp time_of(const Cell& cell) { return Timestamp::from_millis(floor_div(cell.integer(), 1000)); }
 
 [[gnu::cold]] void reject_window(const Batch& batch, size_t row, NodeContext& context) {
-  context.reject_late(batch, row,
-                      "late: its window " + to_string(batch.windows[row]) + " had expired, with the watermark at " +
-                          to_string(context.watermark()));
+  context.reject_late(batch, row, why_late(batch.windows[row], context.watermark()));
 }
 
 [[gnu::cold]] void reject_time(const Batch& batch, size_t row, NodeContext& context, Timestamp time) {

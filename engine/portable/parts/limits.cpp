@@ -1,0 +1,56 @@
+#include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/portable/parts/limits.hpp>
+
+#include <algorithm>
+#include <thread>
+
+namespace millrace::portable {
+
+namespace {
+
+/// Of a machine that the options only count.
+constexpr size_t kBundlesPerMachine = 4;
+
+size_t workers_of(const PipelineOptions& options) {
+  if (options.parallelism > 0) return options.parallelism;
+  const size_t machines = std::max({options.num_workers, options.max_num_workers, 0});
+  return machines > 0 ? kBundlesPerMachine * machines : std::max(std::thread::hardware_concurrency(), 1U);
+}
+
+bool has_state(const Trigger& trigger) {
+  using enum Trigger::Kind;
+  const Trigger::Kind kind = trigger.kind();
+  return kind == after_count || kind == after_processing_time || kind == after_synchronized_processing_time ||
+         std::ranges::any_of(trigger.children(), has_state);
+}
+
+}  // namespace
+
+RunnerLimits::RunnerLimits(const PipelineOptions& options)
+    : runner_(fold_name(options.runner)), workers_(workers_of(options)) {}
+
+bool RunnerLimits::is(std::string_view runner) const { return runner_.starts_with(runner); }
+
+std::optional<std::string> RunnerLimits::why_not_endless() const {
+  if (!is("spark")) return std::nullopt;
+  return "its output is endless, and Spark's portable runner cannot read endless input; use Flink, Prism or Dataflow";
+}
+
+std::optional<std::string> RunnerLimits::why_no_side_inputs_when_endless() const {
+  if (!is("flink")) return std::nullopt;
+  return "Flink's portable runner cannot take a checkpoint of a side input, so in a job with endless input side "
+         "inputs must be finite";
+}
+
+bool RunnerLimits::can_group(const WindowingStrategy& windowing) const {
+  // A runner drops what comes after a trigger has finished, where we keep it as a reject.
+  if (windowing.allows_unsafe_trigger) return false;
+  if (windowing.needs_merging() && windowing.window_fn.kind() != WindowFn::Kind::sessions) return false;
+  if (!is("prism")) return true;
+  return windowing.timestamp_combiner == TimestampCombiner::end_of_window &&
+         !(windowing.needs_merging() && has_state(windowing.trigger));
+}
+
+bool RunnerLimits::repeats_split_bundles() const { return is("dataflow"); }
+
+}  // namespace millrace::portable

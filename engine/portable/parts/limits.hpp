@@ -1,0 +1,31 @@
+#pragma once
+
+#include <millrace/engine/options/pipeline_options.hpp>
+#include <millrace/windowing/strategy.hpp>
+
+namespace millrace::portable {
+
+/// What the chosen runner cannot do. One that is known only by its endpoint is taken to do all that Beam defines.
+class RunnerLimits {
+ public:
+  explicit RunnerLimits(const PipelineOptions& options);
+
+  /// Why it takes no endless input, or nothing.
+  std::optional<std::string> why_not_endless() const;
+  /// Why a job that has endless input can have no side input that the runner serves, or nothing.
+  std::optional<std::string> why_no_side_inputs_when_endless() const;
+  /// Whether its own grouping gives the right panes of endless input.
+  bool can_group(const WindowingStrategy& windowing) const;
+  /// Whether it runs what a dynamic split has left of a bundle again after a failure.
+  bool repeats_split_bundles() const;
+  /// Into how many parts a source is divided.
+  size_t workers() const { return workers_; }
+
+ private:
+  bool is(std::string_view runner) const;
+
+  std::string runner_;
+  size_t workers_;
+};
+
+}  // namespace millrace::portable

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <millrace/engine/base/iterable.hpp>
+#include <millrace/engine/runtime/implementation.hpp>
+#include <millrace/engine/state/key_codec.hpp>
+#include <millrace/windowing/strategy.hpp>
+
+// What a runner shuffles. It pays for each element and understands none of our types, so many elements travel as one
+// packet of bytes, under a key that stands for many keys wherever that gives the same result.
+
+namespace millrace::portable {
+
+using Packet = KV<Bytes, Bytes>;
+using PacketGroup = KV<Bytes, Iterable<Bytes>>;
+
+/// Finite input is spread over this many keys. The runner holds all of one key's packets in memory at once.
+inline constexpr uint32_t kFiniteBuckets = 4096;
+
+inline uint32_t bucket_of(uint32_t hash, uint32_t buckets) { return (uint64_t{hash} * buckets) >> 32; }
+
+/// Numbers one operator's packets, so that their receiver can put them in the order in which they were sent.
+class PacketSender {
+ public:
+  PacketSender();
+
+  /// Where the contents of the next packet go.
+  Encoder& begin();
+  /// To a stamped outlet.
+  void send(std::string_view key, Outlet& out);
+  void send(uint32_t bucket, Outlet& out);
+
+ private:
+  std::string name_;
+  uint64_t count_ = 0;
+  Encoder bytes_;
+};
+
+std::string_view contents_of(const Bytes& packet);
+/// The contents of each. Those of one sender are in order.
+std::vector<std::string_view> contents_of(const PacketGroup& group);
+
+/// Rejects the rows that the runner might drop as late: see Bundle::set_watermark().
+class LateFilter {
+ public:
+  explicit LateFilter(WindowingStrategy windowing) : windowing_(std::move(windowing)) {}
+  /// The others, until the next call.
+  Selection timely_rows(const Batch& batch, NodeContext& context);
+
+ private:
+  WindowingStrategy windowing_;
+  std::vector<uint32_t> rows_;
+};
+
+/// Which elements share a packet's key.
+struct Routing {
+  enum class By : uint8_t { nothing, bucket, key, turn };
+
+  By by = By::nothing;
+  /// Null if all elements have one key.
+  KeyReader read_keys = nullptr;
+  /// Which of its receiver's inputs this is.
+  size_t input = 0;
+  /// Set if late elements are to be rejected.
+  std::optional<WindowingStrategy> windowing;
+};
+
+/// From elements to packets, in the global window and stamped with their earliest timestamp. The contents are the
+/// input's number, and what encode_elements() writes.
+Implementation pack(ElementTypePtr type, Routing routing);
+/// Calls `take` with the input's number and the elements of a packet's contents, which may be empty.
+void unpack(std::string_view contents, std::span<const ElementTypePtr> types,
+            FunctionRef<void(size_t, const Batch&)> take);
+/// From groups of packets back to their elements.
+Implementation unpack_groups(ElementTypePtr type);
+/// From an impulse to an empty packet, so that a receiver that goes by nothing runs although it has no input.
+Implementation send_empty_packet();
+
+}  // namespace millrace::portable
