@@ -68,13 +68,14 @@ millrace_library(portable
   PUBLIC millrace::engine millrace::beam_protocol
   PRIVATE PkgConfig::xxhash nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
-# It takes a few objects out of the library, without what registers the runners, and needs only glibc to run.
+# It needs only glibc to run.
 if(MILLRACE_BUILD_CLI)
-  add_executable(millrace-boot cli/boot/main.cpp)
+  set(sources boot.cpp boot_child.cpp channel.cpp child_process.cpp sha256.cpp)
+  list(TRANSFORM sources PREPEND engine/portable/)
+  add_executable(millrace-boot cli/boot/main.cpp ${sources})
   set_target_properties(millrace-boot PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  add_dependencies(millrace-boot millrace_portable)
   target_include_directories(millrace-boot PRIVATE ${MILLRACE_INCLUDE_DIR})
-  target_link_libraries(millrace-boot PRIVATE $<TARGET_FILE:millrace_portable> millrace::beam_protocol)
+  target_link_libraries(millrace-boot PRIVATE millrace::beam_protocol)
   target_link_options(millrace-boot PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
   millrace_own_target(millrace-boot)
   if(MILLRACE_INSTALL)
