@@ -1,0 +1,97 @@
+#include <millrace/engine/transforms/group_into_batches.hpp>
+#include <millrace/engine/transforms/splittable.hpp>
+
+#include "cases.hpp"
+
+#include <numeric>
+
+namespace suite {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+/// Gives 1, 12, 25 and then 3, each after a pause that is long enough for a runner to take a checkpoint.
+struct Trickle {
+  static constexpr std::array<int64_t, 4> kValues{1, 12, 25, 3};
+
+  mr::OffsetRange initial_restriction(int64_t /*seed*/) const { return {0, kValues.size()}; }
+  mr::ProcessContinuation process(int64_t /*seed*/, mr::Claims<mr::OffsetRangeTracker>& claims,
+                                  mr::Output<Item>& out) const {
+    const int64_t next = claims.restriction().from;
+    if (!claims.try_claim(next)) return mr::ProcessContinuation::stop();
+    out({"a", kValues.at(next)});
+    return mr::ProcessContinuation::resume_after(1500ms);
+  }
+};
+
+void watermarks(Inputs& inputs) {
+  const auto windowed = inputs.begin() | mr::Create<int64_t>({0}) | mr::SplittableParDo(Trickle{}) |
+                        mr::WithTimestamps([](const Item& item) { return second(item.value); }).with_max_delay(1s) |
+                        mr::WindowInto(mr::FixedWindows::of(10s));
+  const auto [sums, late] = windowed | mr::with_dead_letters(mr::Sum::per_key());
+  expect(with_windows(sums), {"a=1 [0, 10)", "a=12 [10, 20)", "a=25 [20, 30)"});
+  expect(late | mr::Map([](const mr::Reject& reject) { return std::to_string(reject.element_as<Item>().value); }),
+         {"3"});
+}
+
+/// When early panes fire depends on the runner's bundles, so only what they add up to is checked.
+void triggers(Inputs& inputs) {
+  const auto early =
+      mr::AfterWatermark::past_end_of_window().with_early_firings(mr::AfterPane::element_count_at_least(1));
+  const auto windows = mr::WindowInto(mr::FixedWindows::of(20s)).triggering(early).with_allowed_lateness(0s);
+  const auto parts = inputs.scripted() | windows.discarding_fired_panes() | mr::Sum::per_key() | mr::Values();
+  mr::PAssert::that(parts).satisfies([](const std::vector<int64_t>& all) {
+    return all.size() > 4 && std::accumulate(all.begin(), all.end(), int64_t{0}) == 70;
+  });
+  const auto totals = inputs.scripted() | windows.accumulating_fired_panes() | mr::Sum::per_key();
+  mr::PAssert::that(totals).in_on_time_pane({second(0), second(20)}).contains_in_any_order({{"a", 17}, {"b", 2}});
+}
+
+void batches(Inputs& inputs) {
+  const auto batched = inputs.scripted() | mr::WindowInto(mr::FixedWindows::of(20s)) |
+                       mr::GroupIntoBatches::of_size(2).with_max_buffering_duration(1h);
+  expect(batched | mr::Map([](const mr::KV<std::string, mr::Iterable<int64_t>>& batch) {
+           return batch.key + std::to_string(batch.value.size());
+         }),
+         {"a2", "a1", "b1", "b1", "a1"});
+}
+
+void sql(Inputs& inputs) {
+  const auto rows = [&](const std::string& text) { return query(inputs.scripted(), text); };
+  expect(rows("SELECT k || SUM(n) FROM items GROUP BY k, TUMBLE(t, INTERVAL '20' SECOND)"),
+         {"a17", "b2", "a26", "b25"});
+  expect(rows("SELECT x.k || x.n || '+' || y.n FROM items x JOIN items y "
+              "ON x.k = y.k AND y.t > x.t AND y.t <= x.t + INTERVAL '10' SECOND"),
+         {"a1+4", "a4+12"});
+  expect(rows("SELECT k || SUM(n) OVER (PARTITION BY k ORDER BY t) FROM items"),
+         {"a1", "a5", "a17", "a43", "b2", "b27"});
+  expect(rows("SELECT name || n FROM items JOIN (VALUES ('b', 'bee')) AS names (letter, name) ON letter = k"),
+         {"bee2", "bee25"});
+}
+
+}  // namespace
+
+std::vector<Case> scripted_cases() {
+  return {{"Fixed and sliding windows",
+           [](Inputs& inputs) {
+             check_fixed_windows(inputs.scripted());
+             check_sliding_windows(inputs.scripted());
+           }},
+          {"Sessions", [](Inputs& inputs) { check_sessions(inputs.scripted()); }},
+          {"Calendar and custom windows", [](Inputs& inputs) { check_custom_windows(inputs.scripted()); }},
+          {"Timestamp combiners", [](Inputs& inputs) { check_earliest_timestamps(inputs.scripted()); }},
+          {"Triggers", triggers},
+          {"State and timers",
+           [](Inputs& inputs) {
+             check_state_and_timers(inputs.scripted());
+             batches(inputs);
+           }},
+          {"Finite side inputs", [](Inputs& inputs) { check_finite_side_input(inputs.scripted()); }},
+          {"Endless side inputs", [](Inputs& inputs) { check_windowed_side_input(inputs.scripted()); }},
+          {"Append-only SQL", sql}};
+}
+
+std::vector<Case> endless_cases() { return {{"Splittable DoFns, watermarks and late records", watermarks}}; }
+
+}  // namespace suite
