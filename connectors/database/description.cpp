@@ -1,3 +1,4 @@
+#include <millrace/connectors/database/backend.hpp>
 #include <millrace/connectors/database/description.hpp>
 #include <millrace/connectors/database/postgres/catalog.hpp>
 #include <millrace/connectors/database/quoting.hpp>
@@ -68,6 +69,18 @@ Schema schema_of(const std::vector<Column>& columns) {
   return Schema(std::move(fields));
 }
 
+const Column* find_column(const std::vector<Column>& columns, std::string_view name) {
+  const Column* similar = nullptr;
+  size_t similar_count = 0;
+  for (const Column& column : columns) {
+    if (column.name == name) return &column;
+    if (column.name.size() != name.size() || http::lower_case(column.name) != http::lower_case(name)) continue;
+    similar = &column;
+    ++similar_count;
+  }
+  return similar_count == 1 ? similar : nullptr;
+}
+
 }  // namespace
 
 std::string Relation::sql(const DatabaseConnection& connection) const {
@@ -87,17 +100,12 @@ FieldType field_type(const Column& column) {
   return type;
 }
 
-const Column* Description::find(std::string_view name) const {
-  const Column* similar = nullptr;
-  size_t similar_count = 0;
-  for (const Column& column : columns) {
-    if (column.name == name) return &column;
-    if (column.name.size() != name.size() || http::lower_case(column.name) != http::lower_case(name)) continue;
-    similar = &column;
-    ++similar_count;
-  }
-  return similar_count == 1 ? similar : nullptr;
+const Column* part_for(const Column& column, const Layout& target, size_t member) {
+  if (column.kind == Kind::row && !target.positional) return find_column(column.parts, target.members[member].name);
+  return member < column.parts.size() ? &column.parts[member] : nullptr;
 }
+
+const Column* Description::find(std::string_view name) const { return find_column(columns, name); }
 
 const Column& Description::at(std::string_view name, const Relation& relation) const {
   if (const Column* const column = find(name)) return *column;
@@ -112,6 +120,7 @@ Schema Description::schema() const { return schema_of(columns); }
 
 Description describe(const DatabaseConnection& connection, const Relation& relation) {
   Description description = with_retries(connection, [&] {
+    if (connection.kind != DatabaseKind::postgresql) return trino::describe(connection, relation);
     pq::Connection server(connection);
     return pq::describe(server, connection, relation);
   });

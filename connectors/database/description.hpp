@@ -5,7 +5,8 @@
 
 namespace millrace {
 class GraphBuilder;
-}
+struct Layout;
+}  // namespace millrace
 
 namespace millrace::database {
 
@@ -40,6 +41,9 @@ struct Column {
 };
 
 FieldType field_type(const Column& column);
+/// The part of an array, a map or a row that goes to a member of `target`, which is of that kind too. Null if none
+/// does.
+const Column* part_for(const Column& column, const Layout& target, size_t member);
 
 struct Description {
   std::vector<Column> columns;

@@ -14,10 +14,13 @@ constexpr size_t kNone = std::string_view::npos;
 std::string enclose(std::string_view text, char quote, std::string_view doubled) {
   std::string quoted(1, quote);
   for (const char c : text) {
-    if (c == '\0') throw Error(fmt::format("\"{}\" holds a NUL, which SQL text cannot", printable(text)));
     quoted.append(doubled.find(c) != kNone ? 2 : 1, c);
   }
   return quoted + quote;
+}
+
+void refuse_nul(std::string_view text) {
+  if (text.find('\0') != kNone) throw Error(fmt::format("\"{}\" holds a NUL, which SQL text cannot", printable(text)));
 }
 
 /// Just past the quote that closes the one at `at`, or kNone.
@@ -75,7 +78,10 @@ std::string server_time(std::string text, bool is_postgres) {
   return fmt::format("{:04}{} BC", http::parse_number(text.substr(0, dash)).value_or(0) + 1, text.substr(dash));
 }
 
-std::string quote_name(std::string_view name) { return enclose(name, '"', "\""); }
+std::string quote_name(std::string_view name) {
+  refuse_nul(name);
+  return enclose(name, '"', "\"");
+}
 
 std::vector<std::string> split_table_name(std::string_view table) {
   std::vector<std::string> parts;
@@ -104,6 +110,7 @@ std::string quote_table(const DatabaseConnection& connection, std::string_view t
 }
 
 std::string quote_text(DatabaseKind kind, std::string_view text) {
+  if (kind == DatabaseKind::postgresql) refuse_nul(text);
   // This form means the same whatever standard_conforming_strings says.
   if (kind == DatabaseKind::postgresql && text.find('\\') != kNone) return 'E' + enclose(text, '\'', "'\\");
   return enclose(text, '\'', "'");

@@ -5,8 +5,8 @@
 
 #include <span>
 
-// Names and values as SQL text, for statements such as COPY that take no parameters. Each throws Error for text that
-// holds a NUL.
+// Names and values as SQL text, for statements such as COPY that take no parameters. Each throws Error for a NUL that
+// the server cannot take.
 
 namespace millrace::database {
 
