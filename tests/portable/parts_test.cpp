@@ -43,7 +43,7 @@ std::string split(double fraction, int64_t estimate, InputPosition position, std
 TEST_CASE("what a runner cannot do is refused by the transform's name") {
   const auto nothing = [](const mr::PCollection<int64_t>& /*numbers*/) {};
   CHECK(refusal("FlinkRunner", nothing) == "");
-  CHECK(refusal("SparkRunner", nothing).starts_with("Numbers: its output is endless"));
+  CHECK(refusal("SparkRunner", nothing).starts_with("Numbers/Read: its output is endless"));
 
   const std::string late_time = refusal("PrismRunner", [](const mr::PCollection<int64_t>& numbers) {
     const auto time_of = [](int64_t number) { return mr::Timestamp::from_millis(number); };

@@ -100,6 +100,7 @@ class StageProcessor final : public Processor {
     std::optional<StateClient> state;
     std::vector<MetricResult> metrics;
     InputPosition position;
+    Timestamp hold = Timestamp::max();
     SteadyTime next_progress;
     /// While a split is being answered, residuals go there.
     fn::ProcessBundleSplitResponse* split = nullptr;
@@ -140,7 +141,10 @@ class StageProcessor final : public Processor {
     }
     void set_watermark(Timestamp watermark) override {
       for (PlanNode& node : p_.job_->nodes()) node.input_watermark = node.output_watermark = watermark;
+      // A restriction holds the runner's watermark by its own, whatever its timestamp.
+      if (link().part->kind == Part::Kind::splittable) p_.run_->hold = std::min(p_.run_->hold, watermark);
     }
+    Timestamp input_hold() const override { return p_.run_->hold; }
 
    private:
     const StageGraph::Link& link() const { return p_.stage_.links[link_]; }
@@ -218,9 +222,10 @@ class StageProcessor final : public Processor {
       if (port.timer_family.empty()) {
         coder_.decode(rest);
         ++run_->position.begun;
-      } else if (const FiredWireTimer timer = decode_timer(rest); timer.time) {
+      } else if (const FiredWireTimer timer = decode_timer(rest); timer.setting) {
         const Clock clock = port.timer_family == timer_family(Clock::event) ? Clock::event : Clock::processing;
-        timer_takers_.at(port.link)(timer.key, clock, *timer.time);
+        timer_takers_.at(port.link)(timer.key, clock, timer.setting->time);
+        run_->hold = std::min(run_->hold, timer.setting->hold);
       }
     } catch (const DecodeError&) {
       if (port.has_ended) throw;
@@ -232,7 +237,10 @@ class StageProcessor final : public Processor {
 
   void push_decoded() {
     if (coder_.decoded() == 0) return;
-    job_->run_task(job_->nodes()[0], [&](NodeContext& context) { context.output().send(coder_.batch()); });
+    const Batch batch = coder_.batch();
+    for (size_t row = 0; !one_by_one_ && row < batch.size; ++row)
+      run_->hold = std::min(run_->hold, batch.timestamps[row]);
+    job_->run_task(job_->nodes()[0], [&](NodeContext& context) { context.output().send(batch); });
     coder_.clear();
     look_up(nullptr);
   }

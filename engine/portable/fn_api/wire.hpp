@@ -50,7 +50,7 @@ class WireCoder {
 void encode_timer(std::string_view key, const std::optional<TimerSetting>& setting, Encoder& out);
 struct FiredWireTimer {
   std::string_view key;
-  std::optional<Timestamp> time;
+  std::optional<TimerSetting> setting;
 };
 FiredWireTimer decode_timer(Decoder& in);
 

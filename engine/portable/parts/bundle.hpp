@@ -97,6 +97,8 @@ class Bundle {
   virtual void when_committed(std::function<void()> action) = 0;
   /// The runner's watermark is not past this for the elements that follow, so what is late by it may be dropped there.
   virtual void set_watermark(Timestamp watermark) = 0;
+  /// The time at which the bundle's input so far holds the runner's watermark back.
+  virtual Timestamp input_hold() const = 0;
 };
 
 }  // namespace millrace::portable

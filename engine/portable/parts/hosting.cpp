@@ -31,7 +31,7 @@ class BundleHost final : public Operator {
     }
     for (size_t row = 0; takes_groups_ && row < batch.size; ++row) {
       for (const std::string_view contents : contents_of(batch.values<PacketGroup>()[row])) {
-        unpack(contents, types_, [&](size_t input, const Batch& some) { push(input, some); });
+        unpack(contents, types_, [&](size_t input, Timestamp /*watermark*/, const Batch& some) { push(input, some); });
       }
     }
   }

@@ -113,7 +113,8 @@ class StatefulOperator final : public Operator {
     KeyState state = load(saved);
     const Timestamp now = std::max(context.now(), news.now);
     for (const std::string& contents : news.packets) {
-      unpack(contents, types_, [&](size_t /*input*/, const Batch& batch) { take(batch, state, now, context); });
+      unpack(contents, types_,
+             [&](size_t /*input*/, Timestamp /*watermark*/, const Batch& batch) { take(batch, state, now, context); });
     }
     const Timestamp watermark = std::max(state.watermark, news.watermark);
     do {

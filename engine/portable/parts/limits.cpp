@@ -17,13 +17,6 @@ size_t workers_of(const PipelineOptions& options) {
   return machines > 0 ? kBundlesPerMachine * machines : std::max(std::thread::hardware_concurrency(), 1U);
 }
 
-bool has_state(const Trigger& trigger) {
-  using enum Trigger::Kind;
-  const Trigger::Kind kind = trigger.kind();
-  return kind == after_count || kind == after_processing_time || kind == after_synchronized_processing_time ||
-         std::ranges::any_of(trigger.children(), has_state);
-}
-
 }  // namespace
 
 RunnerLimits::RunnerLimits(const PipelineOptions& options)
@@ -36,7 +29,8 @@ std::optional<std::string> RunnerLimits::why_not_endless() const {
   return "its output is endless, and Spark's portable runner cannot read endless input; use Flink, Prism or Dataflow";
 }
 
-std::optional<std::string> RunnerLimits::why_no_side_inputs_when_endless() const {
+std::optional<std::string> RunnerLimits::why_no_side_input(bool is_bounded) const {
+  if (is("prism") && !is_bounded) return "Prism does not wait for the window of an endless side input to be complete";
   if (!is("flink")) return std::nullopt;
   return "Flink's portable runner cannot take a checkpoint of a side input, so in a job with endless input side "
          "inputs must be finite";
@@ -47,8 +41,8 @@ bool RunnerLimits::can_group(const WindowingStrategy& windowing) const {
   if (windowing.allows_unsafe_trigger) return false;
   if (windowing.needs_merging() && windowing.window_fn.kind() != WindowFn::Kind::sessions) return false;
   if (!is("prism")) return true;
-  return windowing.timestamp_combiner == TimestampCombiner::end_of_window &&
-         !(windowing.needs_merging() && has_state(windowing.trigger));
+  // It merges no sessions across bundles, and stamps every pane with the end of its window.
+  return !windowing.needs_merging() && windowing.timestamp_combiner == TimestampCombiner::end_of_window;
 }
 
 bool RunnerLimits::repeats_split_bundles() const { return is("dataflow"); }

@@ -12,8 +12,8 @@ class RunnerLimits {
 
   /// Why it takes no endless input, or nothing.
   std::optional<std::string> why_not_endless() const;
-  /// Why a job that has endless input can have no side input that the runner serves, or nothing.
-  std::optional<std::string> why_no_side_inputs_when_endless() const;
+  /// Why a job that has endless input cannot have the runner serve such a side input, or nothing.
+  std::optional<std::string> why_no_side_input(bool is_bounded) const;
   /// Whether its own grouping gives the right panes of endless input.
   bool can_group(const WindowingStrategy& windowing) const;
   /// Whether it runs what a dynamic split has left of a bundle again after a failure.

@@ -105,8 +105,7 @@ class Lowering {
   void lower(const TransformNode& node) {
     if (const auto cause = limits_.why_not_endless(); cause && !is_bounded(node.outputs)) refuse(node, *cause);
     if (node.urn == urn::kImpulse) return add({.kind = Kind::impulse, .outputs = node.outputs}, "Impulse");
-    if (node.urn == urn::kFlatten)
-      return add({.kind = Kind::flatten, .inputs = node.inputs, .outputs = node.outputs}, "Flatten");
+    if (node.urn == urn::kFlatten) return unpack_into(pack_inputs(node, {}, false), node.outputs[0]);
     if (node.implementation->make_operator) {
       return add_par_do({.inputs = node.inputs, .outputs = node.outputs, .make = always(*node.implementation)}, "Run");
     }
@@ -168,16 +167,27 @@ class Lowering {
     return {.trigger = std::move(trigger), .timestamp_combiner = TimestampCombiner::earliest};
   }
 
-  CollectionId pack_inputs(const TransformNode& node, Routing routing) {
+  static std::function<Implementation(Bundle&)> packing(const CollectionNode& input, const Routing& routing) {
+    return [type = input.type, routing](Bundle& bundle) { return pack(type, routing, bundle); };
+  }
+
+  void unpack_into(CollectionId packets, CollectionId to) {
+    const auto make = [type = collection(to).type](Bundle& bundle) { return unpack_all(type, bundle); };
+    add({.inputs = {packets}, .outputs = {to}, .make = make}, "Unpack");
+  }
+
+  /// `for_stage` is for a stage, which tells its inputs apart and must run even if they are empty.
+  CollectionId pack_inputs(const TransformNode& node, Routing routing, bool for_stage = true) {
     std::vector<CollectionId> all;
-    for (routing.input = 0; routing.input < node.inputs.size(); ++routing.input) {
-      const CollectionNode input = collection(node.inputs[routing.input]);
+    for (const CollectionId id : node.inputs) {
+      const CollectionNode input = collection(id);
+      if (for_stage) routing.input = all.size();
       if (routing.by == Routing::By::key) routing.windowing = input.windowing;
       all.push_back(add_collection<Packet>(input.bounded, holding_back()));
-      add_par_do({.inputs = {input.id}, .outputs = {all.back()}, .make = always(pack(input.type, routing))},
-                 "Pack" + std::to_string(routing.input + 1));
+      add_par_do({.inputs = {id}, .outputs = {all.back()}, .make = packing(input, routing)},
+                 "Pack" + std::to_string(all.size()));
     }
-    if (routing.by == Routing::By::nothing) {
+    if (for_stage && routing.by == Routing::By::nothing) {
       const CollectionId impulse = add_collection<Bytes>(true);
       add({.kind = Kind::impulse, .outputs = {impulse}}, "Impulse");
       all.push_back(add_collection<Packet>(true, holding_back()));
@@ -195,15 +205,15 @@ class Lowering {
   }
 
   void reshuffle(CollectionId from, CollectionId to) {
-    const size_t first = out_.parts.size();
     const CollectionNode input = collection(from);
-    const CollectionId packets =
-        add_collection<Packet>(input.bounded, holding_back(Repeatedly::forever(AfterPane::element_count_at_least(1))));
-    add({.inputs = {from}, .outputs = {packets}, .make = always(pack(input.type, {.by = Routing::By::turn}))},
-        "Scatter");
+    const CollectionId packets = add_collection<Packet>(input.bounded, holding_back(Always::fire()));
+    add({.inputs = {from}, .outputs = {packets}, .make = packing(input, {.by = Routing::By::turn})}, "Scatter");
+    const size_t first = out_.parts.size();
     const CollectionId groups = group(packets, "Move");
-    add({.inputs = {groups}, .outputs = {to}, .make = always(unpack_groups(input.type))}, "Unpack");
+    const CollectionId moved = add_collection(collection(packets));
+    add({.inputs = {groups}, .outputs = {moved}, .make = always(ungroup())}, "Ungroup");
     for (size_t i = first; i < out_.parts.size(); ++i) out_.parts[i].reshuffle = node_->name + "#Reshuffle";
+    unpack_into(moved, to);
   }
 
   void lower_keyed(const TransformNode& node, const std::shared_ptr<const KeyedSharing>& keyed) {
@@ -233,7 +243,7 @@ class Lowering {
 
   void lower_with_side_inputs(const TransformNode& node) {
     const auto views = sharing_of<detail::ViewSharing>(node);
-    const auto obstacle = graph_.is_bounded() ? std::nullopt : limits_.why_no_side_inputs_when_endless();
+    const auto obstacle = graph_.is_bounded() ? std::nullopt : limits_.why_no_side_input(is_bounded(node.side_inputs));
     const bool can_copy = is_bounded(node.side_inputs) && (views || shares_as(node, Sharing::Kind::with_copies));
     if (can_copy && (!views || obstacle)) {
       const std::shared_ptr<Excerpt> excerpt = excerpt_of(with_upstream(node));

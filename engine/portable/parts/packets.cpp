@@ -21,8 +21,8 @@ constexpr size_t kRowsPerPacket = 1024;
 
 class Packer final : public Operator {
  public:
-  Packer(NodeContext& context, const ElementType& type, const Routing& routing)
-      : Operator(context), type_(type), routing_(routing), held_(type), some_(type) {
+  Packer(NodeContext& context, const ElementType& type, const Routing& routing, Bundle& bundle)
+      : Operator(context), type_(type), routing_(routing), bundle_(bundle), held_(type), some_(type) {
     if (routing.windowing) late_.emplace(*routing.windowing);
   }
 
@@ -33,6 +33,8 @@ class Packer final : public Operator {
   void process(const Batch& batch) override {
     const Selection rows = late_ ? late_->timely_rows(batch, context()) : Selection::all(batch.size);
     if (rows.size == 0) return;
+    if (context().watermark() != watermark_ && held_.size() > 0) flush();
+    watermark_ = context().watermark();
     route(batch, rows);
     held_.append(batch, rows);
     // Memory that elements own outside their slots shows only in their encoding.
@@ -80,10 +82,11 @@ class Packer final : public Operator {
     some_.clear();
     some_.append(held_.batch(), rows);
     const Batch batch = some_.batch();
-    Timestamp earliest = Timestamp::max();
+    Timestamp earliest = bundle_.input_hold();
     for (size_t row = 0; row < batch.size; ++row) earliest = std::min(earliest, batch.timestamps[row]);
     Encoder& contents = sender_.begin();
     contents.varint(routing_.input);
+    Coder<Timestamp>::encode(watermark_, contents);
     encode_elements(type_, batch, contents);
     Outlet& out = context().output();
     out.stamp(earliest, Window::global(), {});
@@ -92,6 +95,9 @@ class Packer final : public Operator {
 
   const ElementType& type_;
   const Routing& routing_;
+  Bundle& bundle_;
+  /// Under which the rows that are held came.
+  Timestamp watermark_ = Timestamp::min();
   std::optional<LateFilter> late_;
   PacketSender sender_;
   ElementBuffer held_;
@@ -107,18 +113,38 @@ class Packer final : public Operator {
 
 class Unpacker final : public Operator {
  public:
-  Unpacker(NodeContext& context, ElementTypePtr type) : Operator(context), type_(std::move(type)) {}
+  Unpacker(NodeContext& context, ElementTypePtr type, Bundle& bundle)
+      : Operator(context), type_(std::move(type)), bundle_(bundle) {}
 
  private:
   void process(const Batch& batch) override {
-    for (size_t row = 0; row < batch.size; ++row) {
-      for (const std::string_view contents : contents_of(batch.values<PacketGroup>()[row])) {
-        unpack(contents, {&type_, 1}, [&](size_t /*input*/, const Batch& some) { context().output().send(some); });
-      }
-    }
+    const auto send = [&](size_t /*input*/, Timestamp watermark, const Batch& some) {
+      bundle_.set_watermark(watermark);
+      context().output().send(some);
+    };
+    for (size_t row = 0; row < batch.size; ++row)
+      unpack(contents_of(batch.values<Packet>()[row].value), {&type_, 1}, send);
   }
 
   ElementTypePtr type_;
+  Bundle& bundle_;
+};
+
+class Ungrouper final : public Operator {
+ public:
+  using Operator::Operator;
+
+ private:
+  void process(const Batch& batch) override {
+    Outlet& out = context().output();
+    out.begin(batch);
+    for (size_t row = 0; row < batch.size; ++row) {
+      const PacketGroup& group = batch.values<PacketGroup>()[row];
+      for (const Bytes& contents : group.value) out.add<Packet>() = {group.key, contents};
+      out.end_row();
+    }
+    out.flush();
+  }
 };
 
 class EmptySender final : public Operator {
@@ -184,25 +210,31 @@ Selection LateFilter::timely_rows(const Batch& batch, NodeContext& context) {
   return Selection::of(rows_);
 }
 
-Implementation pack(ElementTypePtr type, Routing routing) {
-  return {.make_operator = [type = std::move(type), routing = std::move(routing)](NodeContext& context) {
-    return std::make_unique<Packer>(context, *type, routing);
+Implementation pack(ElementTypePtr type, Routing routing, Bundle& bundle) {
+  return {.make_operator = [type = std::move(type), routing = std::move(routing), &bundle](NodeContext& context) {
+    return std::make_unique<Packer>(context, *type, routing, bundle);
   }};
 }
 
 void unpack(std::string_view contents, std::span<const ElementTypePtr> types,
-            FunctionRef<void(size_t, const Batch&)> take) {
+            FunctionRef<void(size_t, Timestamp, const Batch&)> take) {
   if (contents.empty()) return;
   Decoder in(contents);
   const size_t input = in.varint();
   if (input >= types.size()) Decoder::fail("a packet is for an input that does not exist");
-  decode_elements(*types[input], in, [&](const Batch& batch) { take(input, batch); });
+  Timestamp watermark;
+  Coder<Timestamp>::decode(in, watermark);
+  decode_elements(*types[input], in, [&](const Batch& batch) { take(input, watermark, batch); });
 }
 
-Implementation unpack_groups(ElementTypePtr type) {
-  return {.make_operator = [type = std::move(type)](NodeContext& context) {
-    return std::make_unique<Unpacker>(context, type);
+Implementation unpack_all(ElementTypePtr type, Bundle& bundle) {
+  return {.make_operator = [type = std::move(type), &bundle](NodeContext& context) {
+    return std::make_unique<Unpacker>(context, type, bundle);
   }};
+}
+
+Implementation ungroup() {
+  return {.make_operator = [](NodeContext& context) { return std::make_unique<Ungrouper>(context); }};
 }
 
 Implementation send_empty_packet() {

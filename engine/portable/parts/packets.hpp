@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/base/iterable.hpp>
+#include <millrace/engine/portable/parts/bundle.hpp>
 #include <millrace/engine/runtime/implementation.hpp>
 #include <millrace/engine/state/key_codec.hpp>
 #include <millrace/windowing/strategy.hpp>
@@ -64,14 +65,17 @@ struct Routing {
   std::optional<WindowingStrategy> windowing;
 };
 
-/// From elements to packets, in the global window and stamped with their earliest timestamp. The contents are the
-/// input's number, and what encode_elements() writes.
-Implementation pack(ElementTypePtr type, Routing routing);
-/// Calls `take` with the input's number and the elements of a packet's contents, which may be empty.
+/// From elements to packets in the global window. A runner's watermark waits only for the timestamps of what is on its
+/// way, so a packet's is no later than its elements' or than that of what they were made from. The contents are the
+/// input's number, the sender's watermark, and what encode_elements() writes.
+Implementation pack(ElementTypePtr type, Routing routing, Bundle& bundle);
+/// Calls `take` with the input's number, the watermark and the elements of a packet's contents, unless that is empty.
 void unpack(std::string_view contents, std::span<const ElementTypePtr> types,
-            FunctionRef<void(size_t, const Batch&)> take);
-/// From groups of packets back to their elements.
-Implementation unpack_groups(ElementTypePtr type);
+            FunctionRef<void(size_t, Timestamp, const Batch&)> take);
+/// From packets back to their elements.
+Implementation unpack_all(ElementTypePtr type, Bundle& bundle);
+/// From groups of packets to packets.
+Implementation ungroup();
 /// From an impulse to an empty packet, so that a receiver that goes by nothing runs although it has no input.
 Implementation send_empty_packet();
 

@@ -184,6 +184,7 @@ class ReadOperator final : public Operator, private Splittable {
 
   void read_finite() {
     InnerJob& job = *reader_->job;
+    bundle_.set_watermark(Timestamp::min());
     while (!job.has_ended()) {
       bundle_.look_up(this);
       job.step(std::chrono::steady_clock::now() + kShortestRead);
