@@ -43,15 +43,21 @@ class Call {
   bool read(In& message) { return stream_->Read(&message); }
   bool write(const Out& message) {
     const std::lock_guard lock(mutex_);
-    return stream_->Write(message);
+    return !is_closed_ && stream_->Write(message);
   }
-  void cancel() { context_.TryCancel(); }
+  /// A runner logs an error unless it has been told first that no more will come.
+  void cancel() {
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && !std::exchange(is_closed_, true))
+      stream_->WritesDone();
+    context_.TryCancel();
+  }
 
  private:
   std::unique_ptr<typename Service::Stub> stub_;
   grpc::ClientContext context_;
   std::unique_ptr<Stream> stream_;
   std::mutex mutex_;
+  bool is_closed_ = false;
 };
 
 [[noreturn]] void report_end(const char* stream) {
