@@ -65,6 +65,7 @@ target_link_libraries(millrace_beam_protocol PUBLIC millrace::grpc)
 
 millrace_library(portable
   FOLDERS engine/portable
+  REGISTERS millrace_register_portable
   PUBLIC millrace::engine millrace::beam_protocol
   PRIVATE PkgConfig::xxhash nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -255,3 +255,25 @@ TEST_CASE("every job name has its own folder inside .millrace") {
   CHECK(directory(long_name + "a") != directory(long_name + "b"));
   CHECK(mr::job_directory({.checkpoint_dir = "/var/jobs/a"}) == "/var/jobs/a");
 }
+
+namespace {
+struct Older {
+  std::string project;
+  int region = 0;
+  bool ui = false;
+};
+BOOST_DESCRIBE_STRUCT(Older, (), (project, region, ui))
+}  // namespace
+
+TEST_CASE("a program's own option wins over a runner's or the dashboard's") {
+  mr::PipelineOptions pipeline;
+  Older own;
+  mr::OptionSet flags(pipeline);
+  flags.add(own);
+  const std::vector<const char*> arguments{"--project=mill", "--region=7", "--ui", "--parallelism=2"};
+  CHECK(flags.parse(arguments) == mr::OptionSet::Request::run);
+  CHECK(std::tie(own.project, own.region, own.ui) == std::tuple("mill", 7, true));
+  CHECK(pipeline.project.empty());
+  CHECK_FALSE(pipeline.ui);
+  CHECK(pipeline.parallelism == 2);
+}
