@@ -68,6 +68,16 @@ else()
   message(STATUS "millrace::cloud is left out: it needs the headers of libcurl and OpenSSL 3")
 endif()
 
+if(TARGET millrace::portable AND TARGET millrace::cloud)
+  millrace_library(dataflow
+    FOLDERS connectors/dataflow
+    REGISTERS millrace_dataflow_is_registered
+    PUBLIC millrace::portable millrace::cloud
+    PRIVATE Threads::Threads nlohmann_json::nlohmann_json)
+  set_source_files_properties(connectors/dataflow/submission.cpp
+    PROPERTIES COMPILE_DEFINITIONS MILLRACE_VERSION="${PROJECT_VERSION}")
+endif()
+
 if(rdkafka_FOUND AND curl_FOUND)
   millrace_library(kafka
     FOLDERS connectors/kafka
