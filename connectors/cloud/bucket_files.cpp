@@ -175,7 +175,7 @@ class BucketFiles final : public FileSystem {
   bool upload(const std::string& from, Destination to, const std::string& path) {
     const std::unique_ptr<InputFile> file = local_file_system()->open(from);
     Checksum content;
-    for_each_block(*file, [&](std::string_view block) { content.append(Checksum(block)); });
+    for_each_block(*file, [&](std::string_view block) { content.append(store().checksum_of(block)); });
     to.mark = to_hex(sha256(from.substr(directory_of(from).size()) + "/" + content.text())).substr(0, kMarkLength);
     if (const std::optional<bool> outcome = outcome_if_taken(to)) return *outcome;
     const std::unique_ptr<ObjectWriter> writer = write_object(transfers(), std::move(to), path);
@@ -188,7 +188,7 @@ class BucketFiles final : public FileSystem {
     if (!source) throw StoreError("something else has removed " + from.key);
     to.mark = source->mark;
     if (const std::optional<bool> outcome = outcome_if_taken(to)) return *outcome;
-    return store().copy(from, *source, to) || store().is_in_place(to);
+    return store().copy(from, *source, to) || store().is_in_place(to, source->checksum);
   }
 
   std::shared_ptr<ObjectStore> (*make_store_)();

@@ -25,13 +25,12 @@ std::unique_ptr<T, void (*)(T*)> owned(T* object, void (*free)(T*)) {
   return {object, free};
 }
 
-/// Of polynomials modulo CRC32C's, in its bit order: the highest bit is the constant term.
-uint32_t multiply(uint32_t a, uint32_t b) {
-  constexpr uint32_t kPolynomial = 0x82f63b78;
+/// Of polynomials modulo a CRC's own, in its bit order: the highest bit is the constant term.
+uint32_t multiply(uint32_t a, uint32_t b, Checksum::Kind kind) {
   uint32_t product = 0;
   for (; a != 0; a <<= 1) {
     if (a >> 31 != 0) product ^= b;
-    b = (b >> 1) ^ ((b & 1) * kPolynomial);
+    b = (b >> 1) ^ ((b & 1) * static_cast<uint32_t>(kind));
   }
   return product;
 }
@@ -86,7 +85,11 @@ std::string to_base64(std::string_view bytes) {
   return text;
 }
 
-Checksum::Checksum(std::string_view bytes) : size_(bytes.size()) {
+Checksum::Checksum(Kind kind, std::string_view bytes) : kind_(kind), size_(bytes.size()) {
+  if (kind == Kind::crc32) {
+    value_ = crc32_gzip_refl(0, bytes_of(bytes), bytes.size());
+    return;
+  }
   constexpr size_t kMostAtOnce = size_t{1} << 30;
   while (!bytes.empty()) {
     const std::string_view part = bytes.substr(0, kMostAtOnce);
@@ -98,9 +101,10 @@ Checksum::Checksum(std::string_view bytes) : size_(bytes.size()) {
 void Checksum::append(const Checksum& next) {
   // Each byte that follows multiplies the value by x to the 8th.
   uint32_t power = uint32_t{1} << 23;
-  for (uint64_t left = next.size_; left != 0; left >>= 1, power = multiply(power, power)) {
-    if ((left & 1) != 0) value_ = multiply(value_, power);
+  for (uint64_t left = next.size_; left != 0; left >>= 1, power = multiply(power, power, next.kind_)) {
+    if ((left & 1) != 0) value_ = multiply(value_, power, next.kind_);
   }
+  kind_ = next.kind_;
   value_ ^= next.value_;
   size_ += next.size_;
 }

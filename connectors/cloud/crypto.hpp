@@ -19,13 +19,17 @@ std::optional<std::string> sign_rs256(const Secret& pem, std::string_view bytes)
 std::string to_hex(std::string_view bytes);
 std::string to_base64(std::string_view bytes);
 
-/// A CRC32C, which both stores keep of an object.
+/// What a store keeps of an object, to tell whether it has arrived whole.
 class Checksum {
  public:
-  Checksum() = default;
-  explicit Checksum(std::string_view bytes);
+  /// Each is its polynomial.
+  enum class Kind : uint32_t { crc32 = 0xedb88320, crc32c = 0x82f63b78 };
 
-  /// Becomes that of its own bytes followed by the other's.
+  /// Of no bytes, which is the same in both kinds.
+  Checksum() = default;
+  Checksum(Kind kind, std::string_view bytes);
+
+  /// Becomes that of its own bytes followed by the other's, which is of the same kind.
   void append(const Checksum& next);
   /// How many bytes it covers.
   uint64_t size() const { return size_; }
@@ -33,6 +37,7 @@ class Checksum {
   std::string text() const;
 
  private:
+  Kind kind_ = Kind::crc32;
   uint32_t value_ = 0;
   uint64_t size_ = 0;
 };

@@ -62,6 +62,8 @@ class GcsStore final : public ObjectStore {
  public:
   GcsStore() : ObjectStore({}) {}
 
+  Checksum checksum_of(std::string_view bytes) const override { return {Checksum::Kind::crc32c, bytes}; }
+
   std::optional<ObjectInfo> stat(const ObjectName& name) override {
     const http::Response answer = call({.url = api_ + path_of(name)});
     if (answer.status == 404) return std::nullopt;
@@ -228,7 +230,7 @@ class GcsStore::Upload final : public PartedUpload {
     uint64_t stored = begin;
     bool is_unsure = false;
     for (http::Backoff backoff;;) {
-      http::Request request{.method = "PUT", .url = url_, .stop = stop};
+      http::Request request{.method = "PUT", .url = url_, .stop = stop, .is_sent_once = is_fake_gcs_server_};
       std::string range = is_fake_gcs_server_ ? "bytes 0-0/*" : "bytes */*";
       if (!is_unsure) {
         request.body = std::string_view(part.bytes).substr(stored - begin);
@@ -265,8 +267,9 @@ class GcsStore::Upload final : public PartedUpload {
   GcsStore& store_;
   /// Empty if the name was taken from the start.
   std::string url_;
-  /// That emulator takes the question of how much it has for the end of the upload. It does answer an empty part with
-  /// the checksum so far, and is known by answering the upload's start with an object.
+  /// That emulator stores a repeated part twice, and takes the question of how much it has for the end of the upload.
+  /// It does answer an empty part with the checksum so far, and is known by answering the upload's start with an
+  /// object.
   bool is_fake_gcs_server_ = false;
 };
 

@@ -139,7 +139,7 @@ class ObjectReader final : public InputFile {
   /// Whichever block completes the object fails if the whole does not have its checksum.
   void check(size_t index, std::string_view bytes) const {
     if (object_.checksum.empty()) return;
-    const Checksum own(bytes);
+    const Checksum own = transfers_->store->checksum_of(bytes);
     const std::scoped_lock lock(mutex_);
     if (start_of(index) >= checked_.size()) unchecked_[index] = own;
     while (auto next = unchecked_.extract(block_at(checked_.size()))) checked_.append(next.mapped());

@@ -14,9 +14,12 @@ void explain_failure(std::string_view verb, const std::string& path, FunctionRef
   }
 }
 
-bool ObjectStore::is_in_place(const Destination& to) {
+bool ObjectStore::is_in_place(const Destination& to, const std::string& checksum) {
   const std::optional<ObjectInfo> found = stat(to.name);
-  if (found && !to.mark.empty() && found->mark == to.mark) return true;
+  if (found && !to.mark.empty() && found->mark == to.mark) {
+    if (found->checksum.empty() || checksum.empty() || found->checksum == checksum) return true;
+    throw StoreError("what the server has stored has another checksum");
+  }
   if (found && !to.may_replace) return false;
   throw StoreError("its upload has expired, or something else has removed it");
 }

@@ -96,6 +96,9 @@ class ObjectStore {
 
   virtual ~ObjectStore() = default;
 
+  /// In the kind that this store is sent, and that ObjectInfo has.
+  virtual Checksum checksum_of(std::string_view bytes) const = 0;
+
   /// Nothing if there is no such object, or no such bucket.
   virtual std::optional<ObjectInfo> stat(const ObjectName& name) = 0;
   /// Up to `most` of the keys that start with the name's, from the place that an earlier page's `next` gives.
@@ -112,8 +115,9 @@ class ObjectStore {
   /// An object that does not exist is no error.
   virtual void remove(const ObjectName& name) = 0;
 
-  /// After a write has returned false: true if it has taken effect, and false if another's object has the name.
-  bool is_in_place(const Destination& to);
+  /// After a write of bytes with that checksum has returned false: true if it has taken effect, and false if another's
+  /// object has the name.
+  bool is_in_place(const Destination& to, const std::string& checksum);
 
  protected:
   explicit ObjectStore(http::ClientOptions options) : client_(std::move(options)) {}

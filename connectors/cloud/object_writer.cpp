@@ -50,7 +50,7 @@ class PartWriter final : public ObjectWriter {
       const PartedUpload::Part last = take_part();
       const bool is_sure = upload_ ? upload_->finish(last) : store.put(to_, last.bytes, last.own);
       if (is_sure) upload_.reset();
-      is_in_place_ = is_sure || store.is_in_place(to_);
+      is_in_place_ = is_sure || store.is_in_place(to_, sent_.text());
     });
     return *is_in_place_;
   }
@@ -97,7 +97,7 @@ class PartWriter final : public ObjectWriter {
       part.bytes += take_held();
     }
     size_ = 0;
-    part.own = Checksum(part.bytes);
+    part.own = transfers_->store->checksum_of(part.bytes);
     sent_.append(part.own);
     part.so_far = sent_;
     return part;

@@ -58,7 +58,7 @@ ObjectInfo info_of(const Answer& answer, uint64_t size) {
 std::string whole_checksum_in(const Answer& answer, const ObjectInfo& info) {
   const bool has_parts = info.version.find('-') != std::string::npos;
   const bool is_whole = !has_parts || answer.header("x-amz-checksum-type") == "FULL_OBJECT";
-  const std::string_view checksum = answer.header("x-amz-checksum-crc32c");
+  const std::string_view checksum = answer.header("x-amz-checksum-crc32");
   return std::string(is_whole && checksum.size() == Checksum().text().size() ? checksum : "");
 }
 
@@ -76,6 +76,9 @@ class S3Store final : public ObjectStore {
  public:
   explicit S3Store(AwsSettings settings)
       : ObjectStore({.ca_file = settings.ca_file()}), settings_(std::move(settings)) {}
+
+  /// Amazon's own clients store this kind.
+  Checksum checksum_of(std::string_view bytes) const override { return {Checksum::Kind::crc32, bytes}; }
 
   std::optional<ObjectInfo> stat(const ObjectName& name) override {
     const Answer answer = call({.method = "HEAD", .name = name, .headers = {{"x-amz-checksum-mode", "ENABLED"}}});
@@ -135,8 +138,8 @@ class S3Store final : public ObjectStore {
   bool put(const Destination& to, std::string_view bytes, const Checksum& checksum) override {
     Call request{.method = "PUT",
                  .name = to.name,
-                 .headers = {{"x-amz-checksum-crc32c", checksum.text()},
-                             {"x-amz-sdk-checksum-algorithm", "CRC32C"},
+                 .headers = {{"x-amz-checksum-crc32", checksum.text()},
+                             {"x-amz-sdk-checksum-algorithm", "CRC32"},
                              {"x-amz-meta-millrace-write", to.mark}},
                  .body = bytes};
     add_condition(request.headers, to);
@@ -245,7 +248,7 @@ class S3Store::Upload final : public PartedUpload {
     const Answer answer = store.call({.method = "POST",
                                       .name = to_.name,
                                       .query = {{"uploads", ""}},
-                                      .headers = {{"x-amz-checksum-algorithm", "CRC32C"},
+                                      .headers = {{"x-amz-checksum-algorithm", "CRC32"},
                                                   {"x-amz-checksum-type", "FULL_OBJECT"},
                                                   {"x-amz-meta-millrace-write", to_.mark}}});
     id_ = store.expect_ok(answer).xml["UploadId"].text();
@@ -258,7 +261,7 @@ class S3Store::Upload final : public PartedUpload {
     const Answer answer = store_.call({.method = "PUT",
                                        .name = to_.name,
                                        .query = query_for(part.index),
-                                       .headers = {{"x-amz-checksum-crc32c", part.own.text()}},
+                                       .headers = {{"x-amz-checksum-crc32", part.own.text()}},
                                        .body = part.bytes,
                                        .stop = stop});
     note_part(part.index, store_.expect_ok(answer).header("etag"), part.own.text());
@@ -267,7 +270,7 @@ class S3Store::Upload final : public PartedUpload {
   void copy_part(size_t index, http::Headers source) {
     const Answer answer =
         store_.call({.method = "PUT", .name = to_.name, .query = query_for(index), .headers = std::move(source)});
-    note_part(index, store_.expect_ok(answer).xml["ETag"].text(), answer.xml["ChecksumCRC32C"].text());
+    note_part(index, store_.expect_ok(answer).xml["ETag"].text(), answer.xml["ChecksumCRC32"].text());
   }
 
   bool finish(const Part& last) override {
@@ -284,7 +287,7 @@ class S3Store::Upload final : public PartedUpload {
                  .query = {{"uploadId", id_}},
                  .headers = {{"Content-Type", "application/xml"}, {"x-amz-checksum-type", "FULL_OBJECT"}},
                  .body = body};
-    if (!checksum.empty()) request.headers.push_back({"x-amz-checksum-crc32c", checksum});
+    if (!checksum.empty()) request.headers.push_back({"x-amz-checksum-crc32", checksum});
     add_condition(request.headers, to_);
     return store_.has_written(store_.call(request));
   }
@@ -298,7 +301,7 @@ class S3Store::Upload final : public PartedUpload {
     const std::scoped_lock lock(mutex_);
     parts_[index] =
         fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag>{}</Part>", index + 1, as_xml_text(etag),
-                    checksum.empty() ? "" : "<ChecksumCRC32C>" + as_xml_text(checksum) + "</ChecksumCRC32C>");
+                    checksum.empty() ? "" : "<ChecksumCRC32>" + as_xml_text(checksum) + "</ChecksumCRC32>");
   }
 
   S3Store& store_;
@@ -317,7 +320,7 @@ bool S3Store::copy(const ObjectName& from, const ObjectInfo& source, const Desti
                              {"x-amz-copy-source-if-match", source.version}};
   if (source.size <= kCopiedAtOnce) {
     Call request{.method = "PUT", .name = to.name, .headers = origin};
-    request.headers.push_back({"x-amz-checksum-algorithm", "CRC32C"});
+    request.headers.push_back({"x-amz-checksum-algorithm", "CRC32"});
     add_condition(request.headers, to);
     return has_written(call(request));
   }

@@ -4,6 +4,8 @@
 #include <boost/crc.hpp>
 #include <fmt/core.h>
 
+#include <chrono>
+
 namespace millrace {
 namespace {
 
@@ -45,6 +47,10 @@ void StagingArea::claim_for_job(FileSystem& job_files, const std::string& job_di
 }
 
 void StagingArea::claim_for_run() {
+  if (files_.is_object_store(output_)) {
+    owner_ = output_ + random_name(kIdLength);
+    return remove_old_objects();
+  }
   remove_files_of_dead_runs();
   // Another run that starts now may find the lock before we hold it, and remove it.
   while (!lock_ || !files_.info(lock_file_->path())) {
@@ -68,6 +74,18 @@ void StagingArea::remove_files_of(const std::string& owner, const std::set<std::
   for (const DirectoryEntry& entry : files_.list(directory)) {
     const std::string path = directory + entry.name;
     if (path.starts_with(owner) && path.ends_with(".tmp") && !in_use.contains(path)) files_.remove(path);
+  }
+}
+
+void StagingArea::remove_old_objects() const {
+  const std::string directory = directory_of(output_);
+  const std::chrono::nanoseconds oldest =
+      (std::chrono::system_clock::now() - std::chrono::hours(24)).time_since_epoch();
+  for (const DirectoryEntry& entry : files_.list_starting(directory, output_.substr(directory.size()))) {
+    // The names of a distributed job's pieces, which may be in use for longer, have no id in that place.
+    const std::string path = directory + entry.name;
+    const bool has_id = path.find_first_not_of("0123456789abcdef", output_.size()) == output_.size() + kIdLength;
+    if (has_id && path.ends_with(".tmp") && entry.info && entry.info->modified < oldest.count()) files_.remove(path);
   }
 }
 

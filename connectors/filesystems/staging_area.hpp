@@ -27,7 +27,7 @@ class StagingArea {
   /// which outlives --reset. Removes its files, except the paths `in_use`.
   void claim_for_job(FileSystem& job_files, const std::string& job_directory, const std::set<std::string>& in_use);
   /// For a job without. The owner is this run, which locks .millrace-OUTPUT-OWNER.lock for as long as it lives. Removes
-  /// the files of the runs whose lock is free.
+  /// the files of the runs whose lock is free. A bucket has no locks, and there those go that are a day old.
   void claim_for_run();
 
   std::string new_path() const;
@@ -35,6 +35,7 @@ class StagingArea {
  private:
   void remove_files_of(const std::string& owner, const std::set<std::string>& in_use) const;
   void remove_files_of_dead_runs() const;
+  void remove_old_objects() const;
 
   FileSystem& files_;
   std::string label_;

@@ -185,6 +185,8 @@ class Channel {
 
   void describe(const Request& request) {
     set_text(CURLOPT_URL, request.url);
+    set(CURLOPT_FRESH_CONNECT, long{request.is_sent_once});
+    set(CURLOPT_FORBID_REUSE, long{request.is_sent_once});
     if (request.method == "HEAD") return set(CURLOPT_NOBODY, 1L);
     set_text(CURLOPT_CUSTOMREQUEST, request.method);
     if (request.body.empty() && (request.method == "GET" || request.method == "DELETE")) return;

@@ -32,6 +32,9 @@ struct Request {
   /// The limit of a body that goes into the Response, after decompression.
   size_t max_body = size_t{64} << 20;
   std::stop_token stop;
+  /// A request is sent again if a kept connection closes before any answer, though the server may have acted on it.
+  /// With this it has a connection of its own, and is not.
+  bool is_sent_once = false;
 };
 
 /// Why there is no whole answer.
@@ -96,7 +99,6 @@ class Client {
   ~Client();
 
   /// Waits for the whole answer. Throws Error only if libcurl is missing or a header holds a line break or a NUL.
-  /// If a kept connection turns out to be closed before any answer, the request is sent once more on a new one.
   Response send(const Request& request) const;
 
  private:

@@ -18,9 +18,9 @@ namespace {
 
 using Streams = std::map<std::string, std::shared_ptr<SampledStream>>;
 
-void check_is_path(std::string_view location, std::string_view what) {
+void check_is_path(FileSystem& files, const std::string& location, std::string_view what) {
   try {
-    any_file_system()->is_object_store(std::string(location));
+    files.is_object_store(location);
   } catch (const IoError& error) {
     throw GraphError(fmt::format("cannot use {}: {}", what, error.what()));
   }
@@ -182,8 +182,8 @@ class TextTable final : public sql::Table, public sql::Overwritable {
   TextTable(const sql::TableDefinition& definition, Streams& streams, GraphBuilder& builder)
       : definition_(definition), properties_(parse_text_properties(definition.properties)) {
     if (definition.location.empty()) throw GraphError("a text table needs a LOCATION");
-    check_is_path(definition.location, "a text table's location");
-    check_is_path(properties_.dead_letter_file, "deadLetterFile");
+    check_is_path(*files_, definition.location, "a text table's location");
+    check_is_path(*files_, properties_.dead_letter_file, "deadLetterFile");
     if (definition.is_target && !properties_.format) check_names_text(definition.location);
     if (definition.is_target) {
       const auto look = [&] { return std::string(holds_data(definition.location) ? "yes" : "no"); };
@@ -191,7 +191,7 @@ class TextTable final : public sql::Table, public sql::Overwritable {
       return;
     }
     definition_.follow = properties_.follow.value_or(definition.follow);
-    if (definition_.follow) check_can_follow(*any_file_system(), definition.location);
+    if (definition_.follow) check_can_follow(*files_, definition.location);
     const Input& input = input_.emplace(definition_, streams);
     const std::string question = fmt::format("text table at {} with {} of {}", definition.location,
                                              definition.properties, to_string(sql::Type::row(definition.columns)));
@@ -223,7 +223,8 @@ class TextTable final : public sql::Table, public sql::Overwritable {
   AnyCollection read(const PBegin& begin, const std::vector<sql::Wanted>& wanted) const override {
     // Apart, since GCC 12 destroys a nested aggregate's members twice if a later initialiser throws.
     FileFormat format = row_format(definition_, properties_, shape_, wanted);
-    ReadText read{pattern_, {.follow = definition_.follow, .encoding = properties_.encoding}, std::move(format)};
+    ReadText read{
+        pattern_, {.follow = definition_.follow, .encoding = properties_.encoding, .files = files_}, std::move(format)};
     if (const auto& stream = input_.value().stream()) read.options.open_stream = [stream] { return stream->take(); };
     if (properties_.dead_letter_file.empty()) return begin | read;
     const auto [records, rejects] = begin | with_dead_letters(std::move(read));
@@ -247,6 +248,8 @@ class TextTable final : public sql::Table, public sql::Overwritable {
   }
 
  private:
+  /// It keeps a bucket's credentials and connections for all of the statement.
+  std::shared_ptr<FileSystem> files_ = any_file_system();
   sql::TableDefinition definition_;
   TextProperties properties_;
   std::optional<Input> input_;

@@ -123,6 +123,7 @@ class StoredFiles final : public FileSequence {
   struct File {
     std::string path;
     uint64_t size = 0;
+    std::unique_ptr<InputFile> opened;
   };
 
   using FileSequence::FileSequence;
@@ -182,6 +183,7 @@ class StoredFiles final : public FileSequence {
   }
 
  private:
+  static constexpr size_t kOpenedAhead = 16;
   static constexpr uint64_t kToTheEnd = UINT64_MAX;
   /// Runners deal parts out by chance, so there are several for each worker.
   static constexpr size_t kPartsPerWorker = 4;
@@ -220,7 +222,7 @@ class StoredFiles final : public FileSequence {
     if (const std::optional<uint64_t> offset = cut_in_first(size, skimming_parts)) {
       if (reader() == nullptr && !shares_first())
         first_ = progress_at(0, files().info(left_.front().path).value_or(FileInfo()));
-      rest->add(left_.front());
+      rest->add({left_.front().path, left_.front().size});
       rest->first_ = progress();
       rest->first_.position = *offset;
       rest->stop_ = std::exchange(stop_, *offset);
@@ -250,7 +252,7 @@ class StoredFiles final : public FileSequence {
   bool open_next() override {
     if (left_.empty()) return false;
     const std::string& path = left_.front().path;
-    std::unique_ptr<InputFile> input = files().open(path);
+    std::unique_ptr<InputFile> input = open_first();
     if (shares_first() && first_ != progress_at(first_.position, input->info())) {
       throw IoError(fmt::format(
           "cannot go on with {}: it has changed {}", path,
@@ -258,6 +260,15 @@ class StoredFiles final : public FileSequence {
     }
     begin_file(std::make_unique<MeteredFile>(std::move(input)), path, first_.position, stop_);
     return true;
+  }
+
+  /// In a bucket, the next few files are on their way while this one is read.
+  std::unique_ptr<InputFile> open_first() {
+    std::unique_ptr<InputFile> first = std::move(left_.front().opened);
+    for (size_t i = 1; i < std::min(left_.size(), kOpenedAhead); ++i) {
+      if (!left_[i].opened) left_[i].opened = files().open_ahead(left_[i].path);
+    }
+    return first ? std::move(first) : files().open(left_.front().path);
   }
 
   void leave_file() override {
@@ -313,6 +324,7 @@ class FileSource final : public Source {
     FileSystem& files = *plan_.options.files;
     const std::string pattern = pattern_ ? *pattern_ : std::string(input.values<std::string>()[row]);
     if (plan_.options.follow) {
+      check_can_follow(files, pattern);
       const std::optional<FileInfo> info = files.info(pattern);
       const bool is_stream = info && info->kind == FileInfo::Kind::stream;
       splits.push_back(is_stream ? std::make_unique<Stream>(plan_, files.open(pattern), pattern)
@@ -322,9 +334,8 @@ class FileSource final : public Source {
     // Plain files share a split, which keeps them in order and costs no parallelism. Each compressed file has its own,
     // so that several can be unpacked at once.
     StoredFiles* plain = nullptr;
-    for (std::string& path : match_files(files, pattern, pattern_ ? EmptyMatch::refuse : EmptyMatch::allow)) {
+    for (auto& [path, info] : find_files(files, pattern, pattern_ ? EmptyMatch::refuse : EmptyMatch::allow)) {
       if (is_named_by(plan_.options.excluded, path)) continue;
-      const std::optional<FileInfo> info = files.info(path);
       if (info) Progress::expect(info->size);
       const uint64_t size = info ? info->size : 0;
       if (info && info->kind == FileInfo::Kind::stream) {

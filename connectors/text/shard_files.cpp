@@ -1,3 +1,4 @@
+#include <millrace/connectors/filesystems/in_parallel.hpp>
 #include <millrace/connectors/text/shard_files.hpp>
 #include <millrace/engine/options/pipeline_options.hpp>
 
@@ -15,6 +16,25 @@
 // A window is its start and its end in milliseconds, each 8 bytes big-endian.
 
 namespace millrace {
+namespace {
+
+/// An object cannot grow from one checkpoint to the next, so with checkpoints it waits in the job directory.
+std::string staging_directory(const StageContext& context, FileSystem& files, const ShardNames& names) {
+  const bool waits = context.is_checkpointed() && files.is_object_store(names.directory());
+  return waits ? job_directory(context.options()) + "/output/" : names.directory();
+}
+
+/// What tells the output from the others that are staged in `directory`.
+std::string identity_in(const std::string& directory, const ShardNames& names) {
+  std::string identity = names.identity();
+  if (directory == names.directory()) return identity;
+  std::replace(identity.begin(), identity.end(), '/', '|');
+  return directory + identity;
+}
+
+std::string name_of(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
+}  // namespace
 
 void save_window(const Window& window, Encoder& out) {
   for (const Timestamp time : {window.start, window.end}) out.big_endian64(static_cast<uint64_t>(time.millis()));
@@ -26,6 +46,7 @@ Window restore_window(Decoder& in) {
 }
 
 void check_place(FileSystem& files, const ShardNames& names, const std::string& path) {
+  if (files.is_object_store(path)) return;
   if (path.size() - names.directory().size() > NAME_MAX) {
     throw IoError(fmt::format("cannot write {}: its name is too long", path));
   }
@@ -39,7 +60,12 @@ std::vector<std::string> find_stale_shards(FileSystem& files, const ShardNames& 
   std::set<std::optional<std::string_view>> stems;
   for (const std::string& path : written) stems.insert(names.stem_of(path));
   std::vector<std::string> stale;
-  for (const DirectoryEntry& entry : files.list(names.directory())) {
+  if (written.empty()) return stale;
+  const std::string_view first = stems.begin()->value_or("");
+  const std::string_view last = stems.rbegin()->value_or("");
+  const std::string common(first.begin(), std::mismatch(first.begin(), first.end(), last.begin(), last.end()).first);
+  for (const DirectoryEntry& entry :
+       files.list_starting(names.directory(), common.substr(directory_of(common).size()))) {
     const std::string path = names.directory() + entry.name;
     const std::optional<std::string_view> stem = names.stem_of(path);
     if (stem && stems.contains(stem) && !written.contains(path) && !entry.is_directory) stale.push_back(path);
@@ -54,11 +80,12 @@ ShardFiles::ShardFiles(const StageContext& context, const WritePlan& plan, const
       shards_(plan.options.shards),
       is_bounded_(plan.is_bounded),
       header_(plan.format.header),
-      area_(*files_, names.identity()),
+      staging_directory_(staging_directory(context, *files_, names)),
+      area_(*files_, identity_in(staging_directory_, names)),
       writer_(names.compression(), context.lanes()) {}
 
 void ShardFiles::start() {
-  files_->create_directory(names_.directory());
+  files_->create_directory(staging_directory_);
   const Window any_window{Timestamp(), Timestamp()};
   for (size_t shard = 0; shard < shards_; ++shard) check_place(*files_, names_, names_.path(any_window, {}, shard));
   if (context_.is_checkpointed()) {
@@ -72,7 +99,11 @@ void ShardFiles::start() {
   } else {
     area_.claim_for_run();
   }
-  make_file(area_.new_path(), Window::global(), 0)->write("");
+  if (!files_->is_object_store(names_.directory())) return make_file(area_.new_path(), Window::global(), 0)->write("");
+  // The name is the same in every run, so that the next removes what a killed one has left.
+  const File probe = make_file(staged_prefix(names_.identity()) + "probe.tmp", Window::global(), 0);
+  probe->write("");
+  probe->sync();
 }
 
 ShardFiles::File ShardFiles::make_file(std::string path, const Window& window, size_t shard) const {
@@ -117,22 +148,28 @@ void ShardFiles::seal_all() {
   stale_ = find_stale_shards(*files_, names_, written);
 }
 
-void ShardFiles::sync(const std::vector<File>& files) {
+void ShardFiles::for_each_in(const std::string& directory, size_t count, FunctionRef<void(size_t)> action) const {
+  if (files_->is_object_store(directory)) return in_parallel(count, action);
+  for (size_t i = 0; i < count; ++i) action(i);
+}
+
+void ShardFiles::sync(const std::vector<File>& files) const {
   for (const File& file : files) file->start_sync();
-  for (const File& file : files) file->sync();
+  for_each_in(staging_directory_, files.size(), [&](size_t i) { files[i]->sync(); });
 }
 
 void ShardFiles::put_in_place(const std::vector<Sealed>& sealed, const std::vector<std::string>& stale) const {
-  for (auto [file, window, pane, shard] : sealed) {
+  for_each_in(names_.directory(), sealed.size(), [&](size_t i) {
+    auto [file, window, pane, shard] = sealed[i];
     if (is_bounded_) {
       file->publish(names_.path(window, pane, shard));
     } else {
       // Another job may have taken the name since it was chosen.
       while (!file->publish_if_free(names_.path(window, pane, shard))) ++pane.index;
     }
-  }
-  for (const std::string& path : stale) files_->remove(path);
-  files_->sync_directory(names_.directory());
+  });
+  for_each_in(names_.directory(), stale.size(), [&](size_t i) { files_->remove(stale[i]); });
+  files_->sync_directory(staging_directory_);
 }
 
 void ShardFiles::prepare() {
@@ -186,7 +223,7 @@ void ShardFiles::save(Step& step, SavedState& state) {
   }
   state.before_durable = [this, has_new_names, changed = std::move(changed)] {
     sync(changed);
-    if (has_new_names) files_->sync_directory(names_.directory());
+    if (has_new_names) files_->sync_directory(staging_directory_);
   };
   if (sealed_.empty()) return;
   state.after_durable = [this, sealed = std::exchange(sealed_, {}), stale = std::exchange(stale_, {})] {
@@ -196,8 +233,10 @@ void ShardFiles::save(Step& step, SavedState& state) {
 
 void ShardFiles::restore(Decoder& in) {
   if (in.remaining() == 0) return;
+  // The job directory may have been moved since.
+  const auto read_path = [&] { return staging_directory_ + name_of(in.sized()); };
   for (uint64_t left = in.varint(); left > 0; --left) {
-    const std::string path(in.sized());
+    const std::string path = read_path();
     const Group group{.window = restore_window(in), .is_early = in.varint() != 0};
     const size_t number = in.varint();
     const uint64_t size = in.varint();
@@ -210,7 +249,7 @@ void ShardFiles::restore(Decoder& in) {
   const uint64_t count = in.varint();
   std::vector<Sealed> sealed;
   for (uint64_t i = 0; i < count; ++i) {
-    const std::string path(in.sized());
+    const std::string path = read_path();
     const Window window = restore_window(in);
     const PaneInfo pane{.timing = static_cast<PaneInfo::Timing>(in.varint()),
                         .is_last = in.varint() != 0,
@@ -225,7 +264,7 @@ void ShardFiles::restore(Decoder& in) {
   for (std::string& path : stale) path = in.sized();
   if (count == 0) return;
   // Also when all were renamed: that may not be durable yet, and the next checkpoint forgets them.
-  files_->create_directory(names_.directory());
+  files_->create_directory(staging_directory_);
   put_in_place(sealed, stale);
 }
 

@@ -73,8 +73,9 @@ class ShardFiles {
   };
 
   File make_file(std::string path, const Window& window, size_t shard) const;
-  /// These two may run on the checkpoint's thread.
-  static void sync(const std::vector<File>& files);
+  /// These three may run on the checkpoint's thread. The first works on several files at once if they are in a bucket.
+  void for_each_in(const std::string& directory, size_t count, FunctionRef<void(size_t)> action) const;
+  void sync(const std::vector<File>& files) const;
   void put_in_place(const std::vector<Sealed>& sealed, const std::vector<std::string>& stale) const;
 
   StageContext context_;
@@ -83,6 +84,8 @@ class ShardFiles {
   size_t shards_;
   bool is_bounded_;
   std::string header_;
+  /// The output's own directory, unless that is in a bucket and the job takes checkpoints.
+  std::string staging_directory_;
   StagingArea area_;
   BlockWriter writer_;
   std::map<Group, std::map<size_t, Shard>> open_;

@@ -62,7 +62,8 @@ bool SharedOutput::may_have_written(const std::string& path, uint64_t size) cons
 
 void SharedOutput::remove_staged() const {
   const std::string own = fmt::format("{}{:016x}-", staged_, submitted_);
-  for (const DirectoryEntry& entry : files().list(names_.directory())) {
+  for (const DirectoryEntry& entry :
+       files().list_starting(names_.directory(), staged_.substr(names_.directory().size()))) {
     const std::string path = names_.directory() + entry.name;
     // An earlier job with windows may still be writing other windows than ours.
     const bool is_superseded = !plan_.options.is_windowed && path.starts_with(staged_) && path < own;
