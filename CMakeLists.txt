@@ -53,6 +53,7 @@ if(libpq_FOUND AND curl_FOUND)
     PUBLIC millrace::connectors millrace::http
     PRIVATE PkgConfig::xxhash Threads::Threads simdjson::simdjson)
   target_include_directories(millrace_database SYSTEM PRIVATE ${libpq_INCLUDE_DIRS})
+  millrace_library(database_table FOLDERS connectors/database_table PUBLIC millrace::database millrace::tables)
 else()
   message(STATUS "millrace::database is left out: it needs libpq and libcurl")
 endif()

@@ -34,12 +34,16 @@ sql::Catalog catalog_for(const Arguments& arguments) {
 /// The same for the same statements and parameters, however they are spaced and commented, and whatever their
 /// passwords. It names job directories, so it must never change.
 std::string default_job_name(std::string_view text, const Arguments& arguments) {
+  constexpr std::array<std::string_view, 5> kServers{"kafka://", "postgresql://", "postgres://", "trino://",
+                                                     "presto://"};
   Encoder bytes;
   sql::syntax::Lexer lexer(text);
   bool follows_keyword = false;
   for (sql::syntax::Token token; (token = lexer.next()).kind != sql::syntax::Token::Kind::end;) {
     const std::string_view written = text.substr(token.span.begin, token.span.end - token.span.begin);
-    const bool is_about_table = follows_keyword || token.text.starts_with("kafka://");
+    const bool is_about_table = follows_keyword || std::ranges::any_of(kServers, [&](std::string_view start) {
+                                  return token.text.starts_with(start);
+                                });
     if (!token.is(";")) bytes.sized(is_about_table ? sql::syntax::without_credentials(written) : written);
     follows_keyword = token.is("TBLPROPERTIES") || token.is("LOCATION");
   }

@@ -1,5 +1,6 @@
 #include "table_types.hpp"
 
+#include <millrace/connectors/database_table/database_table.hpp>
 #include <millrace/connectors/kafka_table/kafka_table.hpp>
 #include <millrace/connectors/tables/benchmark_tables.hpp>
 #include <millrace/connectors/tables/text_table.hpp>
@@ -13,6 +14,9 @@ std::vector<sql::TableType> table_types() {
   types.push_back(blackhole_table_type());
 #ifdef MILLRACE_WITH_KAFKA
   types.push_back(kafka_table_type());
+#endif
+#ifdef MILLRACE_WITH_DATABASES
+  for (sql::TableType& type : database_table_types()) types.push_back(std::move(type));
 #endif
   return types;
 }

@@ -37,6 +37,12 @@ endforeach()
 millrace_program(test_query_runner e2e/differential/runner.cpp support/memory_files.cpp)
 target_link_libraries(test_query_runner PRIVATE test_sql_support)
 
+if(TARGET millrace::database)
+  millrace_program(test_database_write_program database_write/main.cpp)
+  target_link_libraries(test_database_write_program PRIVATE millrace::database)
+  target_compile_options(test_database_write_program PRIVATE -O0)
+endif()
+
 millrace_program(test_planted_race race/planted_race.cpp)
 add_dependencies(unit_tests test_planted_race)
 add_test(NAME lanes_run_together COMMAND test_planted_race sound)

@@ -7,6 +7,7 @@ namespace millrace::sql {
 namespace {
 
 constexpr size_t kKeysPerQuestion = 2048;
+constexpr size_t kKeyBytesPerQuestion = size_t{64} << 10;
 /// What a key takes in the index, besides any long text.
 constexpr size_t kBytesPerKey = 40;
 
@@ -51,18 +52,19 @@ void Answers::fetch() {
   StringArena texts;
   while (has_questions()) {
     const size_t first = last_rows_.size();
-    const size_t end = std::min(first + kKeysPerQuestion, index_.size());
-    last_rows_.resize(end, kNone);
+    size_t end = first;
     asked.clear();
     texts.clear();
-    for (size_t id = first; id < end; ++id) {
-      const Key& key = index_.key(static_cast<uint32_t>(id));
+    for (size_t bytes = 0; end < std::min(first + kKeysPerQuestion, index_.size()) && bytes < kKeyBytesPerQuestion;) {
+      const Key& key = index_.key(static_cast<uint32_t>(end++));
+      bytes += key.bytes().size();
       key_bytes_ += kBytesPerKey + (key.is_long() ? key.bytes().size() : 0);
       const size_t at = asked.size();
       asked.resize(at + key_.size());
       key_.unpack(key, &asked[at], texts);
       if (std::ranges::any_of(std::span(asked).subspan(at), &Cell::is_null)) asked.resize(at);
     }
+    last_rows_.resize(end, kNone);
     if (!asked.empty()) finder_->find(asked, [&](const Cell* record) { add_row(record, first, end); });
   }
 }
