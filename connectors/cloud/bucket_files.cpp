@@ -81,15 +81,12 @@ class BucketFiles final : public FileSystem {
   }
 
   std::unique_ptr<InputFile> open(const std::string& path) override {
-    std::unique_ptr<InputFile> file = open_ahead(path);
+    std::unique_ptr<InputFile> file = begin_read(path, false);
     file->info();
     return file;
   }
 
-  std::unique_ptr<InputFile> open_ahead(const std::string& path) override {
-    ObjectName name = file_named(path, "read");
-    return read_object(transfers(), std::move(name), path);
-  }
+  std::unique_ptr<InputFile> open_ahead(const std::string& path) override { return begin_read(path, true); }
 
   std::unique_ptr<OutputFile> append(const std::string& path) override {
     Destination to{file_named(path, "write"), random_name(kMarkLength)};
@@ -135,6 +132,11 @@ class BucketFiles final : public FileSystem {
       transfers();
     });
     return name;
+  }
+
+  std::unique_ptr<InputFile> begin_read(const std::string& path, bool is_ahead) {
+    ObjectName name = file_named(path, "read");
+    return read_object(transfers(), std::move(name), path, is_ahead);
   }
 
   /// Throws if there is no such bucket.

@@ -23,10 +23,10 @@ uint64_t start_of(size_t block) { return block == 0 ? 0 : kFirstBlockSize + (blo
 /// Fetches an object in blocks, each on a thread of its own, further and further ahead of those who read in order.
 class ObjectReader final : public InputFile {
  public:
-  ObjectReader(std::shared_ptr<Transfers> transfers, ObjectName name, std::string path)
+  ObjectReader(std::shared_ptr<Transfers> transfers, ObjectName name, std::string path, Budget::Share share)
       : transfers_(std::move(transfers)), name_(std::move(name)), path_(std::move(path)) {
     const std::scoped_lock lock(mutex_);
-    opening_ = start(0, Budget::Share(transfers_->read_ahead))->arrival;
+    opening_ = start(0, std::move(share))->arrival;
   }
 
   ~ObjectReader() override { stop_.request_stop(); }
@@ -90,7 +90,7 @@ class ObjectReader final : public InputFile {
       if (index != next_ahead_) depth_ = 0;
       next_ahead_ = index + 1;
     }
-    const BlockPtr block = blocks_.at(index);
+    BlockPtr block = blocks_.at(index);
     block->share.clear();
     const bool is_first_use = std::erase(used_, index) == 0;
     used_.push_back(index);
@@ -171,8 +171,11 @@ class ObjectReader final : public InputFile {
 
 }  // namespace
 
-std::unique_ptr<InputFile> read_object(std::shared_ptr<Transfers> transfers, ObjectName name, std::string path) {
-  return std::make_unique<ObjectReader>(std::move(transfers), std::move(name), std::move(path));
+std::unique_ptr<InputFile> read_object(const std::shared_ptr<Transfers>& transfers, ObjectName name, std::string path,
+                                       bool is_ahead) {
+  Budget::Share share(transfers->opened_ahead);
+  if (is_ahead && !share.try_add(kFirstBlockSize)) return nullptr;
+  return std::make_unique<ObjectReader>(transfers, std::move(name), std::move(path), std::move(share));
 }
 
 void throw_missing(ObjectStore& store, const ObjectName& name) {

@@ -64,7 +64,7 @@ std::string whole_checksum_in(const Answer& answer, const ObjectInfo& info) {
 
 std::string as_xml_text(std::string_view text) {
   std::string escaped;
-  for (const char c : text) escaped += c == '<' || c == '&' ? fmt::format("&#{};", int{c}) : std::string(1, c);
+  for (const char c : text) escaped += c == '<' || c == '&' ? (c == '<' ? "&lt;" : "&amp;") : std::string(1, c);
   return escaped;
 }
 

@@ -13,6 +13,8 @@ struct Transfers {
   const std::shared_ptr<ObjectStore> store;
   /// For blocks that nobody has asked for yet.
   Budget read_ahead{size_t{64} << 20};
+  /// For the first blocks of objects that are opened before they are needed.
+  Budget opened_ahead{size_t{48} << 20};
   /// For bytes that do not fill a part yet. What exceeds it goes to the overflow.
   Budget gathered{size_t{64} << 20};
   /// For parts on their way. Writers wait for it.
@@ -21,7 +23,9 @@ struct Transfers {
 };
 
 /// Starts to fetch the object's first block, and returns at once. `path` is for errors, which its first use throws.
-std::unique_ptr<InputFile> read_object(std::shared_ptr<Transfers> transfers, ObjectName name, std::string path);
+/// Null if it `is_ahead` of need and too many others are.
+std::unique_ptr<InputFile> read_object(const std::shared_ptr<Transfers>& transfers, ObjectName name, std::string path,
+                                       bool is_ahead);
 
 class ObjectWriter : public OutputFile {
  public:

@@ -135,6 +135,8 @@ class StoredFiles final : public FileSequence {
   }
 
   void add(File file) { total_size_ += left_.emplace_back(std::move(file)).size; }
+  /// Whether it would still be little enough for one lane to unpack.
+  bool has_room_for(uint64_t size) const { return left_.size() < 4 * kOpenedAhead && total_size_ + size <= kLittle; }
 
   bool save(Encoder& out) const override {
     const Progress first = progress();
@@ -184,6 +186,7 @@ class StoredFiles final : public FileSequence {
 
  private:
   static constexpr size_t kOpenedAhead = 16;
+  static constexpr uint64_t kLittle = uint64_t{8} << 20;
   static constexpr uint64_t kToTheEnd = UINT64_MAX;
   /// Runners deal parts out by chance, so there are several for each worker.
   static constexpr size_t kPartsPerWorker = 4;
@@ -332,8 +335,9 @@ class FileSource final : public Source {
       return splits;
     }
     // Plain files share a split, which keeps them in order and costs no parallelism. Each compressed file has its own,
-    // so that several can be unpacked at once.
+    // so that several can be unpacked at once. Small ones in a bucket share theirs, to be opened ahead.
     StoredFiles* plain = nullptr;
+    StoredFiles* packed = nullptr;
     for (auto& [path, info] : find_files(files, pattern, pattern_ ? EmptyMatch::refuse : EmptyMatch::allow)) {
       if (is_named_by(plan_.options.excluded, path)) continue;
       if (info) Progress::expect(info->size);
@@ -342,9 +346,12 @@ class FileSource final : public Source {
         if (plan_.is_distributed) throw IoError(stream_refusal("the pipe or device " + path));
         splits.push_back(std::make_unique<Stream>(plan_, files.open(path), path));
       } else if (compression_named_by(path) != Compression::none) {
-        add_stored(splits).add({std::move(path), size});
+        if (packed == nullptr || !files.is_object_store(path) || !packed->has_room_for(size))
+          packed = &add_stored(splits);
+        packed->add({std::move(path), size});
         plain = nullptr;
       } else {
+        packed = nullptr;
         if (plain == nullptr) plain = &add_stored(splits);
         plain->add({std::move(path), size});
       }

@@ -105,9 +105,11 @@ def test_patterns_match_as_on_a_disk_over_many_pages(bucket):
 
 def test_a_small_object_costs_one_request(bucket):
     for number in range(30):
-        bucket.put(f"in/{number:02}", f"{number}\n")
+        name, text = f"in/{number:02}", b"%d\n" % number
+        bucket.put(*((name, text) if number % 15 < 7 else (name + ".gz", gzip.compress(text))))
     with FaultyProxy(bucket.address, rate=0) as proxy:
-        assert copy(bucket, f"{bucket.url}/in/*", "-", via=proxy.url).split() == [str(n) for n in range(30)]
+        lines = copy(bucket, f"{bucket.url}/in/*", "-", via=proxy.url).split()
+        assert sorted(map(int, lines)) == list(range(30))
         assert len(proxy.requests) <= 33
 
 
@@ -291,6 +293,17 @@ def test_endless_output_is_exactly_once_however_a_job_is_killed(bucket):
     assert written() == numbers
     assert all(name.startswith("out-at-") for name in bucket.names())
     assert not list(Path(f"job{run}/output").iterdir())
+
+
+@pytest.mark.parametrize("options", [(), ("--asWorkers",)], ids=["embedded", "workers"])
+def test_windows_of_endless_input_replace_no_object(bucket, options):
+    taken = "w1970-01-01T00:00:01.000Z-1970-01-01T00:00:02.000Z-pane-0-last-00000-of-00001"
+    bucket.put(taken, "old\n")
+    with FaultyProxy(bucket.address, rate=0.2, faults=["reply_lost"]) as proxy:
+        copy(bucket, "", f"{bucket.url}/w", "--windows", *options, via=proxy.url)
+    found = bucket.contents()
+    assert list(found.values()) == [b"0\n", b"old\n", b"1\n", b"2\n"]
+    assert found[taken.replace("pane-0", "pane-1")] == b"1\n"
 
 
 def test_errors_name_what_is_missing(bucket):
