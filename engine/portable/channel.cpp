@@ -17,7 +17,10 @@ std::shared_ptr<grpc::Channel> open_channel(const std::string& endpoint) {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kFirstRetryMillis);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kLongestRetryMillis);
-  return grpc::CreateCustomChannel(endpoint, grpc::InsecureChannelCredentials(), arguments);
+  // Runners name themselves so, and a bare system has no /etc/hosts.
+  const std::string target =
+      endpoint.starts_with("localhost:") ? "127.0.0.1" + endpoint.substr(endpoint.find(':')) : endpoint;
+  return grpc::CreateCustomChannel(target, grpc::InsecureChannelCredentials(), arguments);
 }
 
 }  // namespace millrace::portable

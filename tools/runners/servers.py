@@ -153,6 +153,8 @@ class FlinkCluster:
             "state.checkpoints.dir": (folder / "checkpoints").absolute().as_uri(),
             # A killed TaskManager is missed within seconds.
             "heartbeat.interval": "1s",
+            # A task that waits for its worker must be interrupted more than once.
+            "task.cancellation.interval": "500ms",
             **(settings or {}),
         }
         (folder / "config.yaml").write_text("".join(f"{name}: {value}\n" for name, value in config.items()))
