@@ -13,6 +13,7 @@ from database_checks import FOLLOW, CommitLoser, append, create, declared, quote
 from faulty_proxy import FaultyTcpProxy
 from kafka_checks import Job
 from programs import BIN, TIMEOUT, error_of, files_under, output_of, run
+from runner_fixtures import prism  # noqa: F401
 from test_kafka_read import producer_of, send
 from windowed_sql import SQL
 
@@ -69,12 +70,14 @@ def test_names_and_texts_stay_what_they_are(postgres, upsert):
 def test_literals_take_their_columns_types(postgres):
     table = create(postgres, "n int, day date, at timestamptz, span interval, s text DEFAULT 'own'")
     insert = "(n, day, at, span) VALUES (NULL, '2024-05-01', '2024-05-01 12:00:00+02:00', INTERVAL '-25' HOUR);"
+    insert += f"INSERT INTO {place(postgres, table)} (n, span) VALUES (2, INTERVAL '-14' MONTH);"
     script = f"INSERT INTO {place(postgres, table)} {insert}"
     script += declared("t", f"{postgres.url()}/{table}", "s VARCHAR, N INT") + "INSERT INTO t (n) VALUES (1)"
     output_of(*SQL, script)
-    assert postgres.sql(f"SELECT n, day, at, extract(epoch FROM span)::int, s FROM {table} ORDER BY n").split("\n") == [
+    assert postgres.sql(f"SELECT n, day, at, span, s FROM {table} ORDER BY n").split("\n") == [
         "1||||own",
-        "|2024-05-01|2024-05-01 10:00:00+00|-90000|own",
+        "2|||-1 years -2 mons|own",
+        "|2024-05-01|2024-05-01 10:00:00+00|-1 days -01:00:00|own",
     ]
 
 
@@ -144,7 +147,7 @@ def test_a_finite_job_outlasts_cut_connections(postgres):
     with FaultyTcpProxy(address, rate=1, after=(1 << 20, 11 << 20), most_cuts=2) as proxy:
         output_of(*SQL, f"INSERT INTO {place(postgres, table, proxy.port)} SELECT * FROM 'in.jsonl'")
         assert proxy.cuts == 2
-    assert stored(postgres, f"SELECT count(*), count(DISTINCT id) FROM {table}") == [(12_000, 12_000)]
+    assert stored(postgres, f"SELECT count(*), count(DISTINCT id) AS ids FROM {table}") == [(12_000, 12_000)]
 
 
 def test_an_endless_job_updates_deletes_and_sets_refused_rows_aside(postgres):
@@ -163,6 +166,25 @@ def test_an_endless_job_updates_deletes_and_sets_refused_rows_aside(postgres):
             job.await_while_running(lambda: stored(postgres, f"SELECT k, total FROM {table} ORDER BY k") == expected)  # noqa: B023
         job.end_with(signal.SIGTERM)
     assert [reject["element"] for reject in rejects()] == ['{"k":"b","total":"502"}']
+
+
+def test_an_error_that_may_be_the_tables_stops_the_job_until_rows_are_rejected(postgres):
+    function = "BEGIN IF NEW.id = 2 THEN PERFORM FROM missing; END IF; RETURN NEW; END"
+    table = create(
+        postgres,
+        "id int",
+        f"CREATE FUNCTION {{t}}_check() RETURNS trigger LANGUAGE plpgsql AS '{function}'",
+        "CREATE TRIGGER broken BEFORE INSERT ON {t} FOR EACH ROW EXECUTE FUNCTION {t}_check()",
+    )
+    append("in.jsonl", [{"id": n} for n in (1, 2, 3)])
+    command = [*SQL, *FOLLOW, f"INSERT INTO {place(postgres, table)} SELECT * FROM 'in.jsonl'"]
+    with Job(*command) as job:
+        assert job.wait(TIMEOUT) == 1
+        assert '{"id":"2"}' in job.log()
+        assert '"missing" does not exist' in job.log()
+    with Job(*command, "--onBadRecord=reject") as job:
+        job.await_while_running(lambda: stored(postgres, f"SELECT * FROM {table} ORDER BY id") == [(1,), (3,)])
+    assert [reject["element"] for reject in rejects()] == ['{"id":"2"}']
 
 
 def test_a_newer_run_fences_the_older(postgres):
@@ -222,6 +244,22 @@ def test_elements_replace_and_delete_rows_in_order(postgres, mode):
         {"id": 2, "name": "back"}""")
     output_of(BIN / "test_database_write_program", f"--database={postgres.url()}", f"--mode={mode}")
     assert postgres.sql("SELECT * FROM stock ORDER BY id") == '|||back|2\n{"s": 0.5}|{{1},{2}}|1.50|new|3'
+
+
+def test_workers_look_up_and_upsert(postgres, prism):  # noqa: F811
+    names = create(postgres, "id int, s text", "INSERT INTO {t} VALUES (1, 'one')")
+    table = create(postgres, "id int PRIMARY KEY, s text", "INSERT INTO {t} VALUES (1, 'old')")
+    Path("in.csv").write_text("id\n1\n2\n")
+    # The runner's network has no way to the server.
+    settings = f"?host={postgres.folder}&port={postgres.port}&user={postgres.user}"
+
+    def insert(more):
+        return f"""INSERT INTO 'postgresql:///{postgres.database}/{table}{settings}{more}' SELECT f.id, s FROM 'in.csv' f
+            LEFT JOIN 'postgresql:///{postgres.database}/{names}{settings}' FOR SYSTEM_TIME AS OF PROCTIME() USING (id)"""
+
+    assert "would append its rows twice" in error_of(*prism.prefix, *SQL, *prism.flags, insert(""))
+    output_of(*prism.prefix, *SQL, *prism.flags, insert("&upsert"))
+    assert stored(postgres, f"SELECT * FROM {table} ORDER BY id") == [(1, "one"), (2, None)]
 
 
 def test_the_example_adds_each_session(kafka, postgres):

@@ -24,20 +24,16 @@ def plan_of(script, query):
 
 
 def check_filters(script, pushed, kept):
-    """Each gives the rows that it gives above a LIMIT, which no filter passes."""
+    """Each gives the rows for which the engine itself finds it true."""
     conditions = [*pushed, *kept]
-
-    def union(table):
-        return " UNION ALL ".join(f"SELECT {n} AS n, id FROM {table} WHERE {term}" for n, term in enumerate(conditions))
-
-    def by_condition(query):
-        found = rows(script + query)
-        return {term: sorted(row[1] for row in found if row[0] == n) for n, term in enumerate(conditions)}
-
-    expected = by_condition(union("(SELECT * FROM t LIMIT 1000)"))
-    assert by_condition(union("t")) == expected
+    union = " UNION ALL ".join(f"SELECT {n} AS n, id FROM t WHERE {term}" for n, term in enumerate(conditions))
+    tests = ", ".join(f"({term}) AS c{n}" for n, term in enumerate(conditions))
+    truths = rows(f"{script} SELECT id, {tests} FROM t")
+    expected = {term: sorted(row[0] for row in truths if row[1 + n]) for n, term in enumerate(conditions)}
+    found = rows(script + union)
+    assert {term: sorted(row[1] for row in found if row[0] == n) for n, term in enumerate(conditions)} == expected
     assert len({tuple(ids) for ids in expected.values()}) > 3
-    scans = [line for line in plan_of(script, union("t")).splitlines() if "Scan " in line]
+    scans = [line for line in plan_of(script, union).splitlines() if "Scan " in line]
     assert {term: " where " in scan for term, scan in zip(conditions, scans, strict=True)} == {
         term: term in pushed for term in conditions
     }
@@ -62,7 +58,15 @@ def test_postgres_tests_what_it_means_as_we_do(postgres):
     pushed += ["x > 5", "x = 0", "NOT (x <= 1)", "r = 0.1e0", "r >= 2", "d >= 1.499", "id > 2.5", "-6 = id"]
     pushed += ["id < 5000000000", "at < '2024-01-01 00:00:00'", "at = '2024-01-01 05:30:00+05:30'", "b", "NOT b"]
     pushed += [f"u = '{UUID}'", "e < 'm'", "e = 'none'", "s IS NULL OR id = 1", "day > DATE '2000-01-01'"]
-    kept = ["c = 'a'", "s > 'é'", f"u = '{UUID.upper()}'", "u = 'x'", "j IS NULL", "UPPER(s) = 'A'", "id = 1 OR c = 'ab'"]
+    kept = [
+        "c = 'a'",
+        "s > 'é'",
+        f"u = '{UUID.upper()}'",
+        "u = 'x'",
+        "j IS NULL",
+        "UPPER(s) = 'A'",
+        "id = 1 OR c = 'ab'",
+    ]
     check_filters(declared("t", f"{postgres.url()}/{table}"), pushed, kept)
 
 
@@ -75,7 +79,7 @@ def test_trino_tests_what_it_means_as_we_do(trino, scheme):
         (4, 'é', 1e0, 0.0, NULL, NULL, NULL)) AS v (id, s, x, d, at, day, c)""")
     url = trino.url(f"memory/default/asked_{scheme}").replace("trino", scheme, 1)
     pushed = ["s < 'a'", f"s IN ({quoted(ODD)}, 'é')", "d > 0.25", "at < '2024-01-01 00:00:00'", "day IS NULL"]
-    check_filters(declared("t", url), pushed, ["x > 5", "c = 'a'"])
+    check_filters(declared("t", url, splits=1), pushed, ["x > 5", "c = 'a'"])
 
 
 def test_only_the_used_columns_are_asked_for(postgres):
@@ -138,14 +142,14 @@ def test_a_lookup_gives_what_a_join_does(postgres):
         ],
     )
     plan = plan_of(script, f"SELECT d.s FROM 'facts.jsonl' AS f JOIN t {AS_OF} AS d ON d.id = f.id AND d.v > 1")
-    assert 'where ""v"" > 1: id, s' in plan
+    assert 'where "v" > 1: id, s' in plan
     assert "cached for 10s" in plan
 
 
 def test_a_lookup_in_trino(trino):
     append("facts.jsonl", [{"n": n, "id": n % 30, "s": ["PERU", ODD, "CHINA"][n % 3]} for n in range(100)])
     joins = ["LEFT JOIN t {} AS d ON d.nationkey = f.id", "JOIN t {} AS d ON d.name = f.s AND d.regionkey = f.id - 2"]
-    check_lookups(f"CREATE EXTERNAL TABLE t LOCATION '{trino.url('tpch/tiny/nation')}';", joins)
+    check_lookups(f"CREATE EXTERNAL TABLE t LOCATION '{trino.url('tpch/tiny/nation')}?splits=1';", joins)
 
 
 @pytest.mark.parametrize(

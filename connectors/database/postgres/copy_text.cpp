@@ -29,6 +29,7 @@ std::optional<Form> form_for(const Layout& layout, const Column& column) {
   const auto only_if = [](bool fits, Form form) { return fits ? std::optional(form) : std::nullopt; };
   if (holds_json(column)) return kind == Kind::string ? Form::text : Form::json;
   if (column.kind == Kind::bytes) return only_if(kind == Kind::bytes || kind == Kind::string, Form::bytea);
+  if (column.base == "interval") return only_if(kind == Kind::string, Form::interval);
   // The server reads the types that we have no Kind for, such as uuid and interval, from their text.
   if (kind == Kind::string) return only_if(column.kind == Kind::string || column.kind == Kind::decimal, Form::text);
   if (column.base == "text" || column.base == "varchar" || column.base == "bpchar")
@@ -43,6 +44,16 @@ std::string take_from(size_t start, Encoder& out) {
   std::string taken(out.view().substr(start));
   out.truncate(start);
   return taken;
+}
+
+/// In SQL the sign of `-1 02:00:00` is that of the whole, and PostgreSQL would give it to the days alone.
+std::string with_signed_hours(std::string text) {
+  constexpr std::string_view kDigits = "0123456789";
+  const size_t space = text.starts_with('-') ? text.find_first_not_of(kDigits, 1) : std::string::npos;
+  if (space == std::string::npos || text[space] != ' ') return text;
+  const size_t colon = text.find_first_not_of(kDigits, space + 1);
+  if (colon != std::string::npos && text[colon] == ':') text.insert(space + 1, 1, '-');
+  return text;
 }
 
 void write_value(Form form, int dimensions, const Layout& layout, const void* slot, Encoder& out);
@@ -80,6 +91,7 @@ void write_value(Form form, int dimensions, const Layout& layout, const void* sl
   }
   const size_t start = out.size();
   write_scalar(layout, content, out);
+  if (form == Form::interval) out.raw(with_signed_hours(take_from(start, out)));
   if (form != Form::moment) return;
   const std::string_view text = out.view().substr(start);
   if (text[0] == '+' || text[0] == '-' || text.starts_with("0000")) out.raw(server_time(take_from(start, out), true));

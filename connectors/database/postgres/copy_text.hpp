@@ -25,7 +25,7 @@ struct Target {
 class CopyText {
  public:
   /// How a scalar, or any value that becomes JSON, is written.
-  enum class Form : uint8_t { plain, moment, text, bytea, json };
+  enum class Form : uint8_t { plain, moment, interval, text, bytea, json };
 
   /// The layout has a member for each of the target's columns. Throws Error if one does not fit.
   CopyText(Layout layout, size_t slot_size, const Target& target, IsDeletion is_deletion);

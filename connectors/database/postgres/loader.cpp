@@ -29,6 +29,12 @@ bool blames_a_row(const DatabaseError& error) {
   return group == "21" || group == "22" || group == "23" || group == "44" || group == "54" || group == "P0";
 }
 
+/// Of the connection, the transaction, a resource, an operator or the system.
+bool blames_the_server(const DatabaseError& error) {
+  const std::string_view group = std::string_view(error.code()).substr(0, 2);
+  return error.is_transient() || group.empty() || group == "25" || group == "53" || group == "57" || group == "58";
+}
+
 /// `pattern` for each of the columns from `first` to `end`. In it {0} is the column's name, and {1} its position.
 std::string for_columns(const Target& target, size_t first, size_t end, std::string_view pattern,
                         std::string_view separator = ", ") {
@@ -146,10 +152,12 @@ void Loader::sift(std::span<const std::string_view> pieces, OnRefusal on_refusal
     has_changes_ = target_.key_size > 0;
     return;
   } catch (const DatabaseError& error) {
-    if (!blames_a_row(error)) throw;
+    if (blames_the_server(error)) throw;
     server_.execute_script("ROLLBACK TO load; RELEASE load");
+    // This throws if the rows have nothing to do with it.
+    if (!blames_a_row(error)) apply({});
     if (pieces.size() == 1) add_lines(pieces[0], lines);
-    if (lines.size() == 1) return on_refusal(lines[0], reason_for(lines[0], target_, error));
+    if (lines.size() == 1) return on_refusal({lines[0], reason_for(lines[0], target_, error), blames_a_row(error)});
   }
   if (!lines.empty()) pieces = lines;
   sift(pieces.first(pieces.size() / 2), on_refusal);

@@ -14,8 +14,15 @@ class Loader {
  public:
   /// About how many bytes are worth one load().
   static constexpr size_t kBatchSize = size_t{8} << 20;
-  /// Gets a line that the server refuses, which is a view of what load() was given, and a message that names the row.
-  using OnRefusal = FunctionRef<void(std::string_view line, const std::string& reason)>;
+  struct Refusal {
+    /// A view of what load() was given.
+    std::string_view line;
+    /// It names the row.
+    std::string reason;
+    /// Otherwise the table may be at fault, as with a broken trigger, and refuse every row.
+    bool blames_row;
+  };
+  using OnRefusal = FunctionRef<void(const Refusal&)>;
 
   /// It borrows the target.
   Loader(const Target& target, std::stop_token stop);

@@ -167,21 +167,23 @@ void Sender::send_batch(uint64_t end) {
     held.push_back(spool_.at(next_ + pieces.size())->records->read());
     size += pieces.emplace_back(held.back()->view()).size();
   }
-  loader_->load(pieces, [&](std::string_view line, const std::string& reason) {
+  loader_->load(pieces, [&](const Loader::Refusal& refusal) {
     for (size_t at = 0; at < pieces.size(); ++at) {
-      const uintptr_t offset = std::bit_cast<uintptr_t>(line.data()) - std::bit_cast<uintptr_t>(pieces[at].data());
+      const uintptr_t offset =
+          std::bit_cast<uintptr_t>(refusal.line.data()) - std::bit_cast<uintptr_t>(pieces[at].data());
       if (offset < pieces[at].size())
-        set_aside(line, fmt::format("postgresql-{:016x}-{}", spool_.at(next_ + at)->id, offset), reason);
+        set_aside(refusal, fmt::format("postgresql-{:016x}-{}", spool_.at(next_ + at)->id, offset));
     }
   });
   next_ += pieces.size();
   if (!marker_) sent_bytes_ += size;
 }
 
-void Sender::set_aside(std::string_view line, const std::string& name, const std::string& reason) {
-  if (!rejects_rows_) throw Error(reason + " (--onBadRecord=reject sets such records aside and carries on)");
+void Sender::set_aside(const Loader::Refusal& refusal, const std::string& name) {
+  if (!rejects_rows_ || (!refusal.blames_row && !stage_.options().on_bad_record))
+    throw Error(refusal.reason + " (--onBadRecord=reject sets such records aside and carries on)");
   if (!set_aside_.insert(name).second) return;
-  const Reject reject{.transform = name_, .reason = reason, .element = show_line(line, target_)};
+  const Reject reject{.transform = name_, .reason = refusal.reason, .element = show_line(refusal.line, target_)};
   RejectLog& rejects = stage_.job().rejects;
   if (marker_) {
     rejects.write_alone(reject, name);

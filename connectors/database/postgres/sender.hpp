@@ -47,7 +47,7 @@ class Sender {
   bool send_checkpoints(Phase allowed);
   bool send_sole_transaction(Phase allowed);
   void send_batch(uint64_t end);
-  void set_aside(std::string_view line, const std::string& name, const std::string& reason);
+  void set_aside(const Loader::Refusal& refusal, const std::string& name);
   void allow(Phase phase);
   void reach(Phase phase);
   bool await(Phase phase);

@@ -143,8 +143,9 @@ class BundleWriter final : public Operator {
   void commit(std::string_view lines, Loader& loader) {
     loader.begin();
     loader.check_constraints();
-    loader.load({&lines, 1}, [&](std::string_view line, const std::string& reason) {
-      context().reject_record({}, show_line(line, plan_->target), reason);
+    loader.load({&lines, 1}, [&](const Loader::Refusal& refusal) {
+      if (!refusal.blames_row) throw Error(refusal.reason);
+      context().reject_record({}, show_line(refusal.line, plan_->target), refusal.reason);
     });
     loader.server().execute("COMMIT");
   }

@@ -7,11 +7,16 @@ namespace millrace::sql::bind {
 
 namespace {
 
-/// Null stands for a column that the INSERT leaves out.
-ExprPtr assigned(const ExprPtr& value, const Column& column) {
+bool is_values(const Rel& rel) { return rel.as<Project>() ? is_values(*rel.inputs[0]) : rel.as<Values>() != nullptr; }
+
+/// Null stands for a column that the INSERT leaves out. The texts of a VALUES convert as literals do.
+ExprPtr assigned(const ExprPtr& value, const Column& column, bool is_written_out) {
   if (!value) return null_constant(column.type);
+  const bool is_literal =
+      is_written_out && value->is_column() && value->type == TypeId::varchar && column.type.storage() != Storage::items;
   try {
-    return value->type.is_number() && column.type.is_number() ? cast(value, column.type) : coerce(value, column.type);
+    return is_literal || (value->type.is_number() && column.type.is_number()) ? cast(value, column.type)
+                                                                              : coerce(value, column.type);
   } catch (const GraphError& error) {
     throw GraphError(fmt::format("for the column {}: {}", in_quotes(column.name), error.what()));
   }
@@ -45,7 +50,8 @@ TablePtr Binder::insert(const syntax::Statement& statement, RelPtr& plan) {
       }
       values = std::move(placed);
     }
-    for (size_t i = 0; i < columns.size(); ++i) projection.add(assigned(values[i], columns[i]), columns[i].name);
+    for (size_t i = 0; i < columns.size(); ++i)
+      projection.add(assigned(values[i], columns[i], is_values(*plan)), columns[i].name);
     plan = projection.apply_alone(plan);
     return target;
   });
