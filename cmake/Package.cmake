@@ -5,7 +5,7 @@ add_custom_target(package_contents)
 add_dependencies(package_contents ${libraries} millrace_cli millrace_manual)
 
 # What find_package(millrace) needs is recommended, so that a machine which only runs the program can do without.
-file(STRINGS cmake/packages.txt development REGEX "-dev +(build|kafka|portable|database)$")
+file(STRINGS cmake/packages.txt development REGEX "-dev +(build|kafka|portable|cloud|database)$")
 list(TRANSFORM development REPLACE " .*" "")
 list(REMOVE_DUPLICATES development)
 list(REMOVE_ITEM development libedit-dev)

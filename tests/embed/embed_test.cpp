@@ -186,8 +186,6 @@ TEST_CASE("a push that cannot be acknowledged says why") {
       const mr::PipelineResult job = p.run();
       input.push(0);
       got.at_least(outcomes.values().size() + 1);
-      // The first checkpoint follows the first step.
-      job.status(1h);
       input.push_async(Numbers(), mr::Ack::durable, note_in(outcomes));
       (job.*end)();
       job.wait_until_finish();
