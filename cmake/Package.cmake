@@ -3,6 +3,9 @@
 get_property(libraries DIRECTORY PROPERTY MILLRACE_LIBRARIES)
 add_custom_target(package_contents)
 add_dependencies(package_contents ${libraries} millrace_cli millrace_manual)
+if(TARGET millrace-boot)
+  add_dependencies(package_contents millrace-boot)
+endif()
 
 # What find_package(millrace) needs is recommended, so that a machine which only runs the program can do without.
 file(STRINGS cmake/packages.txt development REGEX "-dev +(build|kafka|portable|cloud|database)$")
