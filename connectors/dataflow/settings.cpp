@@ -58,6 +58,13 @@ std::string pointer_to(std::string_view field) {
   return fmt::format("/environment{}{}", field.starts_with('/') ? "" : "/workerPools/0/", field);
 }
 
+/// Sets a field, and lists the option behind it among the job's pipeline options.
+void set(Settings& settings, std::string_view field, JobField::Value value, std::string_view option,
+         JobField::Value shown) {
+  settings.fields.push_back({pointer_to(field), std::move(value)});
+  settings.fields.push_back({pointer_to("/sdkPipelineOptions/options/").append(option), std::move(shown)});
+}
+
 std::string read_location(std::string_view flag, std::string_view given) {
   constexpr std::string_view kScheme = "gs://";
   const std::string_view path = given.starts_with(kScheme) ? given.substr(kScheme.size()) : "";
@@ -117,15 +124,19 @@ void apply(const RunnerOption& option, const std::string& value, Settings& setti
   if (value.empty()) throw OptionError(flag + " needs a value, as in NAME=VALUE");
   switch (option.kind) {
     case Kind::text:
+      return set(settings, option.field, value, option.name, value);
     case Kind::list:
       return settings.fields.push_back({pointer_to(option.field), value});
-    case Kind::count:
-      return settings.fields.push_back({pointer_to(option.field), read_count(flag, value)});
+    case Kind::count: {
+      const int count = read_count(flag, value);
+      return set(settings, option.field, count, option.name, count);
+    }
     case Kind::label:
       return settings.fields.push_back(read_label(flag, value));
-    case Kind::public_ips:
-      return settings.fields.push_back(
-          {pointer_to(option.field), read_switch(flag, value) ? "WORKER_IP_PUBLIC" : "WORKER_IP_PRIVATE"});
+    case Kind::public_ips: {
+      const bool is_public = read_switch(flag, value);
+      return set(settings, option.field, is_public ? "WORKER_IP_PUBLIC" : "WORKER_IP_PRIVATE", option.name, is_public);
+    }
     case Kind::staging:
       settings.staging_location = read_location(flag, value);
       return;
@@ -154,11 +165,11 @@ void read_runner_options(const std::vector<std::string>& pairs, Settings& settin
 }
 
 void read_scaling(const PipelineOptions& options, Settings& settings) {
-  const auto add = [&](std::string_view flag, int count, std::string_view field) {
-    if (count != 0) settings.fields.push_back({pointer_to(field), read_count(flag, std::to_string(count))});
+  const auto add = [&](std::string_view flag, int count, std::string_view field, std::string_view option) {
+    if (count != 0) set(settings, field, read_count(flag, std::to_string(count)), option, count);
   };
-  add("--numWorkers", options.num_workers, "numWorkers");
-  add("--maxNumWorkers", options.max_num_workers, "autoscalingSettings/maxNumWorkers");
+  add("--numWorkers", options.num_workers, "numWorkers", "num_workers");
+  add("--maxNumWorkers", options.max_num_workers, "autoscalingSettings/maxNumWorkers", "max_num_workers");
   if (options.max_num_workers != 0 && options.num_workers > options.max_num_workers) {
     throw OptionError(
         fmt::format("--numWorkers={} is more than --maxNumWorkers={}", options.num_workers, options.max_num_workers));
@@ -168,8 +179,9 @@ void read_scaling(const PipelineOptions& options, Settings& settings) {
   if (algorithm != "none" && algorithm != "throughputbased") {
     refuse("--autoscalingAlgorithm", options.autoscaling_algorithm, "NONE or THROUGHPUT_BASED");
   }
-  settings.fields.push_back({pointer_to("autoscalingSettings/algorithm"),
-                             algorithm == "none" ? "AUTOSCALING_ALGORITHM_NONE" : "AUTOSCALING_ALGORITHM_BASIC"});
+  const bool scales = algorithm != "none";
+  set(settings, "autoscalingSettings/algorithm", scales ? "AUTOSCALING_ALGORITHM_BASIC" : "AUTOSCALING_ALGORITHM_NONE",
+      "autoscaling_algorithm", scales ? "THROUGHPUT_BASED" : "NONE");
 }
 
 void check_which_are_given(const PipelineOptions& options) {

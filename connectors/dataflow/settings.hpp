@@ -13,9 +13,11 @@ inline constexpr std::string_view kUsualEndpoint = "https://dataflow.googleapis.
 
 /// A value that goes into the job's description as it is.
 struct JobField {
+  using Value = std::variant<std::string, int, bool>;
+
   /// A JSON pointer. One that ends in /- adds to a list.
   std::string pointer;
-  std::variant<std::string, int> value;
+  Value value;
 };
 
 /// The options that concern Dataflow, checked. No location or URL ends in a slash.

@@ -102,11 +102,19 @@ Submission Submission::prepare(const Graph& graph, const PipelineOptions& option
   json& environment = job["environment"];
   environment["tempStoragePrefix"] = resource_of(temp);
   json& shown = environment["sdkPipelineOptions"]["options"];
-  shown = {{"pipelineUrl", staged.url},   {"pipelineProtoHash", staged.sha256},
-           {"runner", "DataflowRunner"},  {"project", settings.project},
-           {"region", settings.region},   {"job_name", submission.name},
-           {"streaming", !is_bounded},    {"temp_location", temp},
-           {"staging_location", staging}, {"experiments", environment["experiments"]}};
+  shown.update({{"pipelineUrl", staged.url},
+                {"pipelineProtoHash", staged.sha256},
+                {"runner", "DataflowRunner"},
+                {"project", settings.project},
+                {"region", settings.region},
+                {"job_name", submission.name},
+                {"streaming", !is_bounded},
+                {"temp_location", temp},
+                {"staging_location", staging},
+                {"dataflow_endpoint", settings.endpoint},
+                {"sdk_container_image", settings.image},
+                {"worker_harness_container_image", settings.image},
+                {"experiments", environment["experiments"]}});
   if (environment.contains("serviceOptions")) shown["dataflow_service_options"] = environment["serviceOptions"];
   try {
     submission.description = job.dump();

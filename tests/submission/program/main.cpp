@@ -4,6 +4,7 @@
 #include <millrace/engine/millrace.hpp>
 #include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/options/main.hpp>
+#include <millrace/engine/transforms/generate_sequence.hpp>
 
 #include <unistd.h>
 
@@ -18,10 +19,11 @@ struct Options {
   mr::Secret key;
   /// What the program does in a worker: "differ" or "fail".
   std::string in_worker;
+  bool endless = false;
 
   void describe(mr::Help& help) const { help(token, "A secret").env("SUBMISSION_TOKEN"); }
 };
-BOOST_DESCRIBE_STRUCT(Options, (), (lines, token, password, key, in_worker))
+BOOST_DESCRIBE_STRUCT(Options, (), (lines, token, password, key, in_worker, endless))
 
 std::string act_on(const std::string& line, const Options& options) {
   mr::Counter("lines").inc();
@@ -40,6 +42,7 @@ std::string act_on(const std::string& line, const Options& options) {
 void build(mr::Pipeline& p, const Options& options) {
   if (mr::is_worker() && options.in_worker == "fail") throw mr::Error("this machine has no wheel");
   const char* name = mr::is_worker() && options.in_worker == "differ" ? "Other" : "Act";
+  if (options.endless) p | mr::GenerateSequence::from(0);
   p | mr::Create(options.lines) |
       mr::named(name, mr::Map([&options](const std::string& line) { return act_on(line, options); })) |
       mr::TextIO::write("out");
