@@ -19,6 +19,8 @@ millrace_library(engine
   PUBLIC millrace::windowing Boost::headers fmt::fmt
   PRIVATE TBB::tbb Threads::Threads spdlog::spdlog nlohmann_json::nlohmann_json simdjson::simdjson hwy::hwy
           PkgConfig::pcre2 PkgConfig::xxhash cctz::cctz ${CMAKE_DL_LIBS})
+target_link_libraries(millrace_engine PRIVATE PkgConfig::utf8proc)
+include(cmake/Page.cmake)
 # The loops that are left scalar there are gathers, which the compiler's vectoriser makes several times slower.
 set_source_files_properties(engine/state/key_kernels.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 set_source_files_properties(engine/runtime/lane_pool.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <millrace/engine/monitor/screen.hpp>
 #include <millrace/engine/sql/catalog/table.hpp>
 
-#include "screen.hpp"
-
 namespace millrace::cli {
+
+using monitor::Screen;
 
 /// A query's rows on standard output, for people. The job's thread and the one that waits for it both call it.
 class Display {

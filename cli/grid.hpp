@@ -1,11 +1,13 @@
 #pragma once
 
+#include <millrace/engine/monitor/screen.hpp>
 #include <millrace/engine/schema/layout.hpp>
 #include <millrace/engine/sql/data/type.hpp>
 
-#include "screen.hpp"
-
 namespace millrace::cli {
+
+using monitor::show;
+using monitor::Shown;
 
 /// Lays records out in aligned columns, with numbers to the right.
 class Grid {

@@ -1,9 +1,10 @@
 #include "runner.hpp"
 
 #include <millrace/connectors/tables/text_table.hpp>
-#include <millrace/engine/base/progress.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/model/runner.hpp>
+#include <millrace/engine/monitor/graph_export.hpp>
+#include <millrace/engine/monitor/status_line.hpp>
 #include <millrace/engine/sql/exec/lower.hpp>
 #include <millrace/engine/sql/plan/traits.hpp>
 #include <millrace/engine/sql/syntax/lexer.hpp>
@@ -20,10 +21,6 @@
 namespace millrace::cli {
 
 namespace {
-
-constexpr Duration kRefreshEvery(100);
-/// Shorter work has no progress bar.
-constexpr std::chrono::seconds kLongWork(1);
 
 sql::Catalog catalog_for(const Arguments& arguments) {
   sql::Catalog catalog{.table_types = table_types()};
@@ -59,25 +56,11 @@ bool output_has_no_reader() {
   return poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
-std::string progress_line(const MetricResults& metrics, std::chrono::seconds elapsed) {
-  constexpr int64_t kWidth = 30;
-  const Progress progress = Progress::of(metrics);
-  if (progress.expected == 0) return fmt::format("working, {}s", elapsed.count());
-  const int64_t done = std::min(progress.done, progress.expected);
-  return fmt::format("[{:<{}}] {}% read, {}s", std::string(done * kWidth / progress.expected, '#'), kWidth,
-                     done * 100 / progress.expected, elapsed.count());
-}
-
 }  // namespace
 
 Runner::Runner(Arguments arguments)
     : arguments_(std::move(arguments)),
-      logger_(
-          arguments_.pipeline.log_level,
-          arguments_.pipeline.log_sink =
-              [this](const LogRecord& record) {
-                screen_.above([&] { standard_error_.write(record.level, record.transform, record.message); });
-              }),
+      logger_(arguments_.pipeline.log_level, arguments_.pipeline.log_sink = screen_.log_sink()),
       session_(catalog_for(arguments_), arguments_.settings) {}
 
 int Runner::run(const std::string& text, const std::string& origin) {
@@ -145,41 +128,41 @@ detail::Ending Runner::run_job(const Job& job, bool is_last) {
     start_job(graph, options);
     return {};
   }
+  if (options.print_graph) {
+    std::fputs(export_graph(graph, *options.print_graph).c_str(), stdout);
+    return {};
+  }
+  return detail::supervise([&] { return PipelineResult(start_job(graph, options)); }, !graph.is_bounded(), logger_,
+                           [&](const PipelineResult& running) { watch(job, running); });
+}
+
+void Runner::watch(const Job& job, const PipelineResult& running) {
+  monitor::StatusLine line(screen_, running, logger_);
   const auto finish = [&](bool is_complete) {
+    line.erase();
     if (job.display) {
       job.display->refresh();
-      if (!graph.is_bounded()) screen_.keep();
+      if (!job.pipeline.graph().is_bounded()) screen_.keep();
     }
     screen_.erase();
     if (job.display && is_complete) job.display->finish();
   };
-  return detail::supervise([&] { return PipelineResult(start_job(graph, options)); }, !graph.is_bounded(), logger_,
-                           [&](const PipelineResult& running) {
-                             try {
-                               watch(job, running);
-                             } catch (...) {
-                               finish(false);
-                               throw;
-                             }
-                             finish(running.state() == JobState::done);
-                             if (const int64_t skipped = running.metrics().counter("tombstones"); skipped > 0)
-                               log::info("tombstones skipped: {}", skipped);
-                           });
-}
-
-void Runner::watch(const Job& job, const PipelineResult& running) {
-  const auto began = std::chrono::steady_clock::now();
-  const bool would_garble = job.prints && !job.display && isatty(STDOUT_FILENO) != 0;
-  const bool shows_progress = job.pipeline.graph().is_bounded() && !would_garble && logger_.enabled(LogLevel::info) &&
-                              Screen::can_redraw(STDERR_FILENO);
-  while (running.wait_until_finish(kRefreshEvery) == JobState::running) {
-    // As the next write would, which may be a long time coming.
-    if (job.prints && output_has_no_reader()) std::raise(SIGPIPE);
-    if (job.display) job.display->refresh();
-    const auto elapsed = std::chrono::floor<std::chrono::seconds>(std::chrono::steady_clock::now() - began);
-    if (shows_progress && elapsed >= kLongWork)
-      screen_.draw(STDERR_FILENO, {progress_line(running.metrics(), elapsed)});
+  try {
+    while (running.wait_until_finish(monitor::StatusLine::kRefreshEvery) == JobState::running) {
+      // As the next write would, which may be a long time coming.
+      if (job.prints && output_has_no_reader()) std::raise(SIGPIPE);
+      if (job.display) job.display->refresh();
+      line.update();
+    }
+  } catch (...) {
+    finish(false);
+    throw;
   }
+  finish(running.state() == JobState::done);
+  if (const int64_t skipped = running.metrics().counter("tombstones"); skipped > 0)
+    log::info("tombstones skipped: {}", skipped);
+  // Rows that come at once are their own summary.
+  if (!job.prints || line.has_run_long()) line.summarise();
 }
 
 }  // namespace millrace::cli

@@ -39,7 +39,6 @@ class Runner {
 
   Arguments arguments_;
   Screen screen_;
-  Logger standard_error_{LogLevel::debug};
   Logger logger_;
   sql::Session session_;
   int last_signal_ = 0;

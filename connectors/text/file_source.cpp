@@ -6,6 +6,7 @@
 #include <millrace/connectors/text/file_source.hpp>
 #include <millrace/connectors/text/record_reader.hpp>
 #include <millrace/engine/base/progress.hpp>
+#include <millrace/engine/runtime/status.hpp>
 #include <millrace/engine/transforms/read.hpp>
 
 #include <fmt/core.h>
@@ -149,6 +150,21 @@ class StoredFiles final : public FileSequence {
     return true;
   }
 
+  void report_status(std::vector<InputStatus>& inputs) const override {
+    for (size_t i = 0; i < std::min(left_.size(), kMostListed); ++i) {
+      // A checkpoint does not keep sizes.
+      inputs.push_back({.name = left_[i].path, .backlog = left_[i].size > 0 ? std::optional(left_[i].size) : std::nullopt});
+      if (i > 0 || reader() == nullptr) continue;
+      const uint64_t size = reader()->info().size;
+      inputs.back().backlog = reader()->is_plain() ? std::optional(size - std::min(size, reader()->position())) : std::nullopt;
+    }
+    if (left_.size() <= kMostListed) return;
+    uint64_t rest = total_size_;
+    for (size_t i = 0; i < kMostListed; ++i) rest -= left_[i].size;
+    inputs.push_back({.name = fmt::format("{} more files", left_.size() - kMostListed),
+                      .backlog = rest > 0 ? std::optional(rest) : std::nullopt});
+  }
+
   double remaining() const override {
     return left_.empty() ? 0 : static_cast<double>(total_size_ - left_.front().size + left_of_first());
   }
@@ -187,6 +203,7 @@ class StoredFiles final : public FileSequence {
  private:
   static constexpr size_t kOpenedAhead = 16;
   static constexpr uint64_t kLittle = uint64_t{8} << 20;
+  static constexpr size_t kMostListed = 20;
   static constexpr uint64_t kToTheEnd = UINT64_MAX;
   /// Runners deal parts out by chance, so there are several for each worker.
   static constexpr size_t kPartsPerWorker = 4;
@@ -296,6 +313,10 @@ class Stream final : public FileSequence {
     begin_file(std::move(input), name);
   }
 
+  void report_status(std::vector<InputStatus>& inputs) const override {
+    if (reader() != nullptr) inputs.push_back({.name = reader()->path()});
+  }
+
  private:
   bool open_next() override { return false; }
 };
@@ -321,7 +342,7 @@ class FileSource final : public Source {
       return splits;
     }
     if (names_standard_input(pattern_)) {
-      splits.push_back(std::make_unique<Stream>(plan_, standard_input(), "standard input"));
+      splits.push_back(std::make_unique<Stream>(plan_, standard_input(), kStandardInputName));
       return splits;
     }
     FileSystem& files = *plan_.options.files;

@@ -44,6 +44,8 @@ class RecordReader {
 
   /// Every record that starts before this offset has been claimed.
   uint64_t position() const { return position_; }
+  /// Whether positions are offsets in the file as it is stored.
+  bool is_plain() const { return is_plain_; }
   /// Becomes readable when a reader that is waiting has more.
   int descriptor() const { return file_->descriptor(); }
   const std::string& path() const { return path_; }

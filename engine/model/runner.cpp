@@ -1,7 +1,7 @@
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/model/runner.hpp>
-#include <millrace/engine/runtime/job.hpp>
+#include <millrace/engine/monitor/dashboard.hpp>
 
 #include <fmt/format.h>
 
@@ -11,9 +11,7 @@ namespace millrace {
 namespace {
 
 std::vector<RunnerType>& runner_types() {
-  static std::vector<RunnerType> types{
-      {.name = "DirectRunner",
-       .start = [](const Graph& graph, const PipelineOptions& options) { return start_embedded_job(graph, options); }}};
+  static std::vector<RunnerType> types{{.name = "DirectRunner", .start = monitor::start_watched_job}};
   return types;
 }
 
@@ -63,6 +61,10 @@ void validate_runner(const PipelineOptions& options) {
 std::shared_ptr<Job> start_job(const Graph& graph, const PipelineOptions& options) {
   ProgramReplay* replay = ProgramReplay::instance();
   if (replay != nullptr && !replay->admit(graph, options)) return std::make_shared<SkippedJob>();
+  if (options.ui && is_distributed(options) && !is_worker()) {
+    Logger(options.log_level, options.log_sink)
+        .write(LogLevel::warn, {}, "--ui serves nothing: " + options.runner + " has its own page, which shows this job");
+  }
   return runner_of(options).start(graph, options);
 }
 

@@ -1,11 +1,16 @@
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/model/runner.hpp>
+#include <millrace/engine/monitor/graph_export.hpp>
+#include <millrace/engine/monitor/status_line.hpp>
 #include <millrace/engine/options/main.hpp>
 #include <millrace/engine/options/program.hpp>
 #include <millrace/engine/options/signal_trap.hpp>
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstdio>
+#include <cwchar>
 #include <system_error>
 #include <thread>
 
@@ -44,6 +49,20 @@ void relay_signals(const std::stop_token& stop, const PipelineResult& job, bool 
   }
 }
 
+/// A stream gets its orientation when it is first written to, be it by printf or by std::cout.
+bool program_prints_on_terminal() { return isatty(STDOUT_FILENO) != 0 && std::fwide(stdout, 0) != 0; }
+
+void wait_in_view(const PipelineResult& job, monitor::Screen& screen, const Logger& logger) {
+  monitor::StatusLine line(screen, job, logger);
+  while (line.is_shown() && job.wait_until_finish(monitor::StatusLine::kRefreshEvery) == JobState::running &&
+         !program_prints_on_terminal()) {
+    line.update();
+  }
+  line.erase();
+  job.wait_until_finish();
+  line.summarise();
+}
+
 int run_program(std::span<const char* const> arguments, FunctionRef<void(OptionSet&)> declare,
                 FunctionRef<void(Pipeline&)> build, const WhenDone& when_done) {
   if (const std::optional<int> code = boot_worker(arguments)) return *code;
@@ -54,15 +73,21 @@ int run_program(std::span<const char* const> arguments, FunctionRef<void(OptionS
     std::fputs(flags.help().c_str(), stdout);
     return kDone;
   }
+  monitor::Screen screen;
+  options.log_sink = screen.log_sink();
   // What the program logs outside the job obeys --logLevel too.
-  Logger logger(options.log_level);
+  Logger logger(options.log_level, options.log_sink);
   const UserContext context{.logger = &logger};
   const UserScope scope(context);
   Pipeline pipeline(options);
   build(pipeline);
+  if (options.print_graph) {
+    std::fputs(export_graph(pipeline.graph(), *options.print_graph).c_str(), stdout);
+    return kDone;
+  }
   std::optional<PipelineResult> job;
   const Ending ending = supervise([&] { return job.emplace(pipeline.run()); }, !pipeline.graph().is_bounded(), logger,
-                                  [](const PipelineResult& running) { running.wait_until_finish(); });
+                                  [&](const PipelineResult& running) { wait_in_view(running, screen, logger); });
   if (when_done && job->state() == JobState::done) when_done(*job);
   return ending.code;
 }

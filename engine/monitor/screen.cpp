@@ -1,6 +1,5 @@
-#include "screen.hpp"
-
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/monitor/screen.hpp>
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
@@ -11,11 +10,12 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace millrace::cli {
+namespace millrace::monitor {
 
 namespace {
 
 constexpr Screen::Size kUsualSize{24, 80};
+constexpr const char* kClearLine = "\r\x1b[K";
 
 bool turns_direction(utf8proc_int32_t code) {
   return (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
@@ -86,8 +86,10 @@ void Screen::draw(int descriptor, const std::vector<std::string>& lines) {
   const std::lock_guard lock(mutex_);
   if (text == drawn_) return;
   descriptor_ = descriptor;
+  hide_status();
   put(eraser() + text);
   drawn_ = std::move(text);
+  show_status();
 }
 
 void Screen::keep() {
@@ -97,15 +99,51 @@ void Screen::keep() {
 
 void Screen::erase() {
   const std::lock_guard lock(mutex_);
+  hide_status();
   put(eraser());
   drawn_.clear();
+  show_status();
+}
+
+void Screen::set_status(std::string_view line) {
+  const std::lock_guard lock(mutex_);
+  if (line.empty()) hide_status();
+  status_ = line;
+  show_status();
+}
+
+void Screen::forget_status() {
+  const std::lock_guard lock(mutex_);
+  status_.clear();
+}
+
+void Screen::hide_status() const {
+  if (!status_.empty()) std::fputs(kClearLine, stderr);
+}
+
+// The line fills the row and has no line break. So whatever is printed behind our back begins on a new row, and we
+// never erase it. Below other lines there must instead be room for an echoed ^C, or we would lose count of the rows.
+void Screen::show_status() const {
+  if (status_.empty()) return;
+  const size_t columns = size(STDERR_FILENO).columns;
+  const size_t width = drawn_.empty() ? columns : std::max<size_t>(columns, 6) - 5;
+  const Shown shown = show(status_, width);
+  std::fputs((kClearLine + shown.text + std::string(width - shown.width, ' ')).c_str(), stderr);
 }
 
 void Screen::above(FunctionRef<void()> print) {
   const std::lock_guard lock(mutex_);
+  hide_status();
   put(eraser());
   print();
   put(drawn_);
+  show_status();
 }
 
-}  // namespace millrace::cli
+LogSink Screen::log_sink() {
+  return [this](const LogRecord& record) {
+    above([&] { standard_error_.write(record.level, record.transform, record.message); });
+  };
+}
+
+}  // namespace millrace::monitor

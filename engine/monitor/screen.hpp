@@ -1,12 +1,13 @@
 #pragma once
 
 #include <millrace/engine/base/function_ref.hpp>
+#include <millrace/engine/base/log.hpp>
 
 #include <mutex>
 #include <string>
 #include <vector>
 
-namespace millrace::cli {
+namespace millrace::monitor {
 
 /// Text that is harmless to a terminal, and how many columns it takes there.
 struct Shown {
@@ -34,16 +35,26 @@ class Screen {
   /// Leaves what is drawn where it is.
   void keep();
   void erase();
+  /// One more line, on standard error, below the others. The empty text removes it.
+  void set_status(std::string_view line);
+  /// For when the cursor is no longer ours.
+  void forget_status();
   /// Calls `print`, which writes whole lines, with what is drawn out of its way.
   void above(FunctionRef<void()> print);
+  /// Writes a log to standard error that way. It must not outlive the screen.
+  LogSink log_sink();
 
  private:
   std::string eraser() const;
   void put(const std::string& text) const;
+  void hide_status() const;
+  void show_status() const;
 
   std::mutex mutex_;
   int descriptor_ = -1;
   std::string drawn_;
+  std::string status_;
+  Logger standard_error_{LogLevel::debug};
 };
 
-}  // namespace millrace::cli
+}  // namespace millrace::monitor
