@@ -3,6 +3,7 @@
 #include <millrace/connectors/text/shard_names.hpp>
 #include <millrace/connectors/text/shared_output.hpp>
 #include <millrace/connectors/text/sink_stages.hpp>
+#include <millrace/engine/runtime/status.hpp>
 
 #include <fmt/core.h>
 
@@ -83,6 +84,7 @@ void write_files(const AnyCollection& input, const std::string& prefix, const Fi
     implementation.output_prefixes = names.prefixes();
     implementation.output_prefixes.push_back(names.directory() + std::string(kStagedPrefix));
   }
+  if (names_standard_output(prefix)) implementation.output_prefixes = {kStandardOutputPath};
   builder.define({.payload = std::move(payload), .inputs = {input.id()}, .implementation = std::move(implementation)});
 }
 

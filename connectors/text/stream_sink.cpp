@@ -1,7 +1,6 @@
 #include <millrace/connectors/text/block_writer.hpp>
 #include <millrace/connectors/text/record_inbox.hpp>
 #include <millrace/connectors/text/sink_stages.hpp>
-#include <millrace/engine/runtime/status.hpp>
 
 #include <utility>
 
@@ -27,8 +26,6 @@ class StreamSink final : public Stage, private BlockWriter::Target {
     if (step.watermark() == Timestamp::max()) add("", step);
     writer_.flush(step);
   }
-
-  void report_status(StageStatus& status) const override { status.prints = names_standard_output(path_); }
 
   /// What it has written cannot be taken back, so a run after a crash repeats what came since the last checkpoint.
   void save(Step& /*step*/, SavedState& /*state*/) override {}

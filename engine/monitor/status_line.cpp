@@ -23,7 +23,7 @@ constexpr Duration kPatience(60);
 
 /// Whether the job writes to the terminal other than through the screen, or the user types input there.
 bool terminal_is_taken(const JobStatus& status) {
-  const auto prints = [](const NodeStatus& node) { return node.stage.prints; };
+  const auto prints = [](const NodeStatus& node) { return node.prints; };
   const auto reads = [](const NodeStatus& node) {
     return std::any_of(node.stage.inputs.begin(), node.stage.inputs.end(),
                        [](const InputStatus& input) { return input.name == kStandardInputName; });
@@ -64,7 +64,7 @@ std::string line_of(const Interval& interval, const Progress& progress) {
     parts.push_back("running for " + rough_span(std::chrono::floor<std::chrono::seconds>(status.elapsed)));
   }
   if (status.stall && status.stall->duration >= kLongStep)
-    parts.push_back("in one step for " + rough_span(status.stall->duration));
+    return parts[0] + " | in one step for " + rough_span(status.stall->duration);
   const auto read = static_cast<double>(totals.records_read - Totals(interval.earlier).records_read);
   parts.push_back(counted(totals.records_read, "record"));
   if (interval.length() > Seconds()) parts.back() += ", " + rough_count(interval.per_second(read)) + "/s";
@@ -89,8 +89,7 @@ bool StatusLine::has_run_long() const { return std::chrono::steady_clock::now() 
 void StatusLine::update() {
   if (!is_shown_ || !has_run_long() || updates_++ % kUpdatesPerLine != 0) return;
   const std::shared_ptr<const JobStatus> status = job_.status(kPatience);
-  // Until its first step is over, a job has not said what it reads and writes.
-  if (!status || (recent_.empty() && status->stall)) return;
+  if (!status) return;
   if (is_in_background()) return screen_.forget_status();
   if (terminal_is_taken(*status)) return erase();
   recent_.push_back(status);

@@ -22,6 +22,8 @@ NodeStatus outside_view(const PlanNode& node, SteadyTime now) {
                     .is_paused = node.paused};
   status.is_source =
       node.stage && (node.inputs.empty() ? node.transform->urn != urn::kImpulse : reads_splits(*node.stage));
+  const std::vector<std::string>& outputs = node.implementation().output_prefixes;
+  status.prints = std::find(outputs.begin(), outputs.end(), kStandardOutputPath) != outputs.end();
   for (const PlanInput& input : node.inputs) {
     for (const PlanNode* producer : input.producers)
       (input.is_side_input ? status.side_producers : status.producers).push_back(producer->transform->id);

@@ -14,6 +14,8 @@ using Seconds = std::chrono::duration<double>;
 
 /// The name of that input.
 inline constexpr const char* kStandardInputName = "standard input";
+/// Among the Implementation::output_prefixes of a sink that prints, so that nothing is drawn between its lines.
+inline constexpr const char* kStandardOutputPath = "/dev/stdout";
 
 /// A file, a partition or another split that is being read.
 struct InputStatus {
@@ -43,8 +45,6 @@ struct StageStatus {
   std::optional<uint64_t> entries;
   /// Why its hold() is where it is, to follow its name in a sentence: "waits for a side input".
   std::string hold_reason;
-  /// It writes to standard output, so nothing else should draw there.
-  bool prints = false;
 };
 
 /// A transform as the embedded engine runs it. Counts and times are totals of this run.
@@ -67,6 +67,7 @@ struct NodeStatus {
   std::vector<TransformId> side_producers;
   bool is_stage = false;
   bool is_source = false;
+  bool prints = false;
   bool is_bounded = true;
   uint64_t received = 0;
   uint64_t sent = 0;

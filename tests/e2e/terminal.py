@@ -14,9 +14,13 @@ CONTROL = re.compile(r"\x1b\[(\d*)([A-Za-z])|(.)", re.DOTALL)
 
 
 class Terminal:
-    """It understands what moves the cursor up or along a line, and what erases. Nothing scrolls away."""
+    """It understands what moves the cursor up or along a line, and what erases. Nothing scrolls away.
 
-    def __init__(self, *command, size=(24, 80), env=None, **options):
+    With `wraps`, a character that does not fit in its row begins the next.
+    """
+
+    def __init__(self, *command, size=(24, 80), env=None, wraps=False, **options):
+        self.width = size[1] if wraps else None
         self.master, slave = pty.openpty()
         termios.tcsetwinsize(slave, size)
         streams = {"stdin": slave, "stdout": slave, "stderr": slave}
@@ -54,6 +58,9 @@ class Terminal:
                 row += 1
                 lines += [""] * (row + 1 - len(lines))
             elif character:
+                if column == self.width:
+                    row, column = row + 1, 0
+                    lines += [""] * (row + 1 - len(lines))
                 lines[row] = lines[row][:column].ljust(column) + character + lines[row][column + 1 :]
                 column += 1
         return [line.rstrip() for line in "\n".join(lines).rstrip().splitlines()]

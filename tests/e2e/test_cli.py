@@ -24,6 +24,10 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+def results(lines):
+    return [line for line in lines if not re.match("running for |stopped after |done in ", line)]
+
+
 def append(folder, text):
     with open(folder / "in.csv", "a") as file:
         file.write(text)
@@ -175,25 +179,25 @@ def test_a_table_shows_endless_rows_as_they_come(folder):
     with Terminal(*SQL, "--follow", "SELECT v FROM 'in.csv'") as terminal:
         terminal.wait_for(lambda lines: "300" in lines)
         append(folder, "c,44\n")
-        terminal.wait_for(lambda lines: lines == ["  v", "---", "  1", " 20", "300", " 44"])
+        terminal.wait_for(lambda lines: results(lines) == ["  v", "---", "  1", " 20", "300", " 44"])
 
 
 def test_an_updating_table_is_redrawn_in_order_within_the_screen(folder):
     with Terminal(*SQL, "--follow", COUNTS + " ORDER BY n DESC", size=(7, 24)) as terminal:
-        terminal.wait_for(lambda lines: lines == ["k | n", "--+--", "a | 2", "b | 1", "(2 rows)"])
+        terminal.wait_for(lambda lines: results(lines) == ["k | n", "--+--", "a | 2", "b | 1", "(2 rows)"])
         append(folder, "b,0\nb,0\nd,0\n" + "c" * 30 + ",0\n")
         rows = [f"{k:20} | {n}" for k, n in [("b", 3), ("a", 2), ("c" * 19 + "…", 1)]]
-        terminal.wait_for(lambda lines: lines[2:] == [*rows, "(4 rows, 1 not shown)"])
+        terminal.wait_for(lambda lines: results(lines)[2:] == [*rows, "(4 rows, 1 not shown)"])
         terminal.type("\x03")
         assert terminal.finish() == 0
-        assert terminal.lines()[-4:-1] == rows
+        assert results(terminal.lines())[-4:-1] == rows
 
 
 def test_an_updating_table_resumes_from_its_checkpoint(folder):
     for count in (2, 3):
         append(folder, "b,0\n")
         with Terminal(*SQL, "--follow", "--checkpointDir=job", COUNTS) as terminal:
-            terminal.wait_for(lambda lines, count=count: lines[-3:] == ["a | 2", f"b | {count}", "(2 rows)"])
+            terminal.wait_for(lambda lines, count=count: results(lines)[-3:] == ["a | 2", f"b | {count}", "(2 rows)"])
             terminal.type("\x03")
             assert terminal.finish() == 0
 

@@ -33,6 +33,8 @@ void build(mr::Pipeline& p, const Options& options) {
   if (options.echo) lines | mr::TextIO::write("-");
   lines | mr::named("Inspect", mr::Map([&options, seen = mr::Counter("lines")](std::string_view line) {
                       seen.inc();
+                      mr::Distribution("lengths").update(std::ssize(line));
+                      mr::Gauge("last_length").set(std::ssize(line));
                       mr::log::info("saw {}", line);
                       if (options.print) std::printf("%10000s\n", "x");
                       if (line == "wait") wait_for_test("in the input");
