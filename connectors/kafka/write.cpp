@@ -177,7 +177,7 @@ class WriteBundles final : public Operator {
 
   bool has_open_bundle() const override { return producer_ && producer_->unreported() > 0; }
   void end_bundle() override {
-    for (take_reports(); producer_->unreported() > 0; take_reports()) producer_->wait();
+    for (take_reports(); producer_->unreported() > 0; take_reports()) wait();
   }
   void teardown() override { producer_.reset(); }
 
@@ -189,9 +189,15 @@ class WriteBundles final : public Operator {
     for (Decoder in(packed_.view()); in.remaining() > 0;) {
       for (const kafka::Outgoing message = kafka::Outgoing::unpack(in); !producer_->try_send(message, 0);
            take_reports())
-        producer_->wait();
+        wait();
     }
     take_reports();
+  }
+
+  void wait() {
+    // It throws once the job is stopping.
+    context().admit({});
+    producer_->wait();
   }
 
   void connect() {

@@ -1,5 +1,6 @@
 #include <millrace/connectors/text/shard_files.hpp>
 #include <millrace/connectors/text/shared_output.hpp>
+#include <millrace/engine/runtime/late.hpp>
 #include <millrace/engine/transforms/window_into.hpp>
 
 #include <xxhash.h>
@@ -15,12 +16,17 @@ namespace {
 /// A record's shard follows from its bytes, so that a window which is made again gives the same files.
 class FormatRecords final : public Operator {
  public:
-  FormatRecords(NodeContext& context, const SharedOutput& output, bool may_pack)
-      : Operator(context), plan_(output.plan()), may_pack_(may_pack) {}
+  FormatRecords(NodeContext& context, const SharedOutput& output, const WindowingStrategy& windowing, bool may_pack)
+      : Operator(context), plan_(output.plan()), windowing_(windowing), may_pack_(may_pack) {}
 
  private:
   void process(const Batch& batch) override {
     for (size_t row = 0; row < batch.size; ++row) {
+      // The grouping would reject a whole note, which nobody can read.
+      if (plan_.options.is_windowed && windowing_.expiry(batch.windows[row]) < context().watermark()) {
+        context().reject_late(batch, row, why_late(batch.windows[row], context().watermark()));
+        continue;
+      }
       record_.clear();
       plan_.format.append(batch, row, row + 1, record_);
       shards_[XXH3_64bits(record_.view().data(), record_.size()) % plan_.options.shards].sized(record_.view());
@@ -31,7 +37,8 @@ class FormatRecords final : public Operator {
 
   void emit(const Batch& batch, size_t row) {
     Outlet& out = context().output();
-    out.stamp(batch.timestamps[row], batch.windows[row], batch.panes[row]);
+    out.stamp(batch.timestamps[row], plan_.options.is_windowed ? batch.windows[row] : Window::global(),
+              batch.panes[row]);
     for (const auto& [shard, records] : std::exchange(shards_, {})) {
       record_.clear();
       record_.varint(shard);
@@ -42,6 +49,7 @@ class FormatRecords final : public Operator {
   }
 
   const WritePlan& plan_;
+  const WindowingStrategy windowing_;
   const bool may_pack_;
   Encoder record_;
   std::map<size_t, Encoder> shards_;
@@ -116,14 +124,17 @@ void write_endless_together(const AnyCollection& input, const SharedOutputPtr& o
   const bool is_repeatable = options.is_windowed && input.windowing().has_single_panes();
   // A trigger of the user's may count elements.
   const bool may_pack = !options.is_windowed || input.windowing().trigger == Trigger() || is_repeatable;
-  const auto format = [=](NodeContext& context) { return std::make_unique<FormatRecords>(context, *output, may_pack); };
+  const auto format = [=, windowing = input.windowing()](NodeContext& context) {
+    return std::make_unique<FormatRecords>(context, *output, windowing, may_pack);
+  };
   PCollection<Note> notes =
       make_notes("Format", input,
                  {.make_operator = format, .windows = options.is_windowed ? WindowUse::needs : WindowUse::ignores});
   if (!options.is_windowed) {
     const Trigger when_due = AfterProcessingTime::past_first_element_in_pane().plus_delay_of(
         options.roll_interval.value_or(kDefaultRollInterval));
-    notes = notes | WindowInto(WindowFn()).triggering(Repeatedly::forever(when_due)).discarding_fired_panes();
+    notes.node().windowing = {};
+    notes = notes | WindowInto().triggering(Repeatedly::forever(when_due)).discarding_fired_panes();
   } else if (!is_repeatable && input.windowing().accumulation_mode == AccumulationMode::accumulating) {
     notes = notes | WindowInto().discarding_fired_panes();
   }

@@ -147,6 +147,7 @@ class Worker {
       }
       result = processor->process(instruction, *questions);
     } catch (...) {
+      connections_->discard(instruction);
       end();
       throw;
     }

@@ -22,7 +22,7 @@ struct Sharing {
     reshuffle,
     /// One instance takes all input once that has ended, although it is endless.
     at_the_end,
-    /// Once its finite side inputs are complete, it keeps nothing else. Each worker computes those for itself.
+    /// Once its finite side inputs are complete, it keeps nothing else. Each instance computes those for itself.
     with_copies,
   };
 

@@ -76,12 +76,11 @@ class StageProcessor final : public Processor {
       for (Port* port : ports_out_) send(*port, true);
       report(job_->settle());
     } catch (...) {
-      data_.forget(instruction, true);
       if (const std::exception_ptr failure = job_->services().failure()) std::rethrow_exception(failure);
       if (job_->services().is_stopping()) throw Error("the worker is stopping");
       throw;
     }
-    data_.forget(instruction, false);
+    data_.forget(instruction);
     // Once all is read, the index is that of the element after the last.
     *run.result.response.mutable_monitoring_infos() = progress(std::min(run.position.begun, run.position.end));
     for (PlanNode& node : job_->nodes()) node.input_watermark = node.output_watermark = Timestamp::min();
@@ -100,6 +99,8 @@ class StageProcessor final : public Processor {
     std::optional<StateClient> state;
     std::vector<MetricResult> metrics;
     InputPosition position;
+    Timestamp watermark = Timestamp::max();
+    /// No later than the watermark, or than any element that has come in.
     Timestamp hold = Timestamp::max();
     SteadyTime next_progress;
     /// While a split is being answered, residuals go there.
@@ -126,9 +127,10 @@ class StageProcessor final : public Processor {
     void write_state(std::string_view key, std::string_view state, bool replaces) override {
       p_.state().write_state(link().id, key, state, replaces);
     }
-    void set_timer(std::string_view key, Clock clock, std::optional<TimerSetting> setting) override {
+    void set_timer(std::string_view key, Clock clock, std::string_view tag,
+                   std::optional<TimerSetting> setting) override {
       Port& port = p_.port_of(link().id, timer_family(clock));
-      encode_timer(key, setting, port.out);
+      encode_timer(key, tag, setting, port.out);
       p_.send_if_full(port);
     }
     void take_timers(std::function<void(std::string_view, Clock, Timestamp)> take) override {
@@ -139,10 +141,12 @@ class StageProcessor final : public Processor {
     void when_committed(std::function<void()> action) override {
       p_.run_->result.finalizers.push_back(std::move(action));
     }
-    void set_watermark(Timestamp watermark) override {
+    void hold_watermark(Timestamp watermark) override {
+      Run& run = *p_.run_;
+      if (watermark >= run.watermark) return;
+      run.watermark = watermark;
+      run.hold = std::min(run.hold, watermark);
       for (PlanNode& node : p_.job_->nodes()) node.input_watermark = node.output_watermark = watermark;
-      // A restriction holds the runner's watermark by its own, whatever its timestamp.
-      if (link().part->kind == Part::Kind::splittable) p_.run_->hold = std::min(p_.run_->hold, watermark);
     }
     Timestamp input_hold() const override { return p_.run_->hold; }
 
@@ -225,7 +229,6 @@ class StageProcessor final : public Processor {
       } else if (const FiredWireTimer timer = decode_timer(rest); timer.setting) {
         const Clock clock = port.timer_family == timer_family(Clock::event) ? Clock::event : Clock::processing;
         timer_takers_.at(port.link)(timer.key, clock, timer.setting->time);
-        run_->hold = std::min(run_->hold, timer.setting->hold);
       }
     } catch (const DecodeError&) {
       if (port.has_ended) throw;

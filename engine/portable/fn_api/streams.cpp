@@ -83,10 +83,15 @@ class GrpcData final : public DataStream {
     return first;
   }
 
-  void forget(const std::string& instruction, bool has_failed) override {
+  void forget(const std::string& instruction) override {
     const std::lock_guard lock(mutex_);
     queues_.erase(instruction);
-    if (has_failed) failed_.insert(instruction);
+  }
+
+  void discard(const std::string& instruction) {
+    const std::lock_guard lock(mutex_);
+    queues_.erase(instruction);
+    failed_.insert(instruction);
     changed_.notify_all();
   }
 
@@ -202,7 +207,19 @@ class GrpcConnections final : public Connections {
     return descriptor;
   }
 
-  DataStream& data(const std::string& endpoint) override { return stream_to(endpoint, data_); }
+  DataStream& data(const std::string& endpoint) override {
+    GrpcData& stream = stream_to(endpoint, data_);
+    const std::lock_guard lock(mutex_);
+    for (const std::string& instruction : failed_) stream.discard(instruction);
+    return stream;
+  }
+
+  void discard(const std::string& instruction) override {
+    const std::lock_guard lock(mutex_);
+    failed_.push_back(instruction);
+    for (auto& [endpoint, stream] : data_) stream.discard(instruction);
+  }
+
   StateStream& state(const std::string& endpoint) override { return stream_to(endpoint, state_); }
 
   LogSink log_sink() override {
@@ -244,6 +261,7 @@ class GrpcConnections final : public Connections {
   std::mutex mutex_;
   std::map<std::string, GrpcData> data_;
   std::map<std::string, GrpcState> state_;
+  std::vector<std::string> failed_;
   bool has_hung_up_ = false;
 };
 

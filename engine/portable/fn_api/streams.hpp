@@ -36,8 +36,8 @@ class DataStream {
 
   /// Nothing if none comes in time.
   virtual std::optional<Delivery> receive(const std::string& instruction, std::chrono::milliseconds patience) = 0;
-  /// Of a bundle that has failed, it also drops all that is still to come.
-  virtual void forget(const std::string& instruction, bool has_failed) = 0;
+  /// After its last delivery.
+  virtual void forget(const std::string& instruction) = 0;
   virtual void send(const fn::Elements& elements) = 0;
 };
 
@@ -65,6 +65,8 @@ class Connections {
   virtual DataStream& data(const std::string& endpoint) = 0;
   virtual StateStream& state(const std::string& endpoint) = 0;
   virtual LogSink log_sink() = 0;
+  /// Drops what has come for a bundle that has failed, and all that is still to come.
+  virtual void discard(const std::string& instruction) = 0;
 
   /// Ends every call that waits.
   virtual void hang_up() = 0;

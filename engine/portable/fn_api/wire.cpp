@@ -106,9 +106,10 @@ void WireCoder::clear() {
   panes_.clear();
 }
 
-void encode_timer(std::string_view key, const std::optional<TimerSetting>& setting, Encoder& out) {
+void encode_timer(std::string_view key, std::string_view tag, const std::optional<TimerSetting>& setting,
+                  Encoder& out) {
   out.sized(key);
-  out.sized({});
+  out.sized(tag);
   out.big_endian32(1);
   out.byte(setting ? 0 : 1);
   if (!setting) return;

@@ -47,7 +47,7 @@ class WireCoder {
 };
 
 /// Timers have keys of bytes, and are in the global window.
-void encode_timer(std::string_view key, const std::optional<TimerSetting>& setting, Encoder& out);
+void encode_timer(std::string_view key, std::string_view tag, const std::optional<TimerSetting>& setting, Encoder& out);
 struct FiredWireTimer {
   std::string_view key;
   std::optional<TimerSetting> setting;

@@ -45,7 +45,6 @@ class WorkerCache {
   std::map<std::string, Entry> entries_;
 };
 
-/// Each key of a stateful part has one timer on each clock.
 enum class Clock : uint8_t { event, processing };
 
 struct TimerSetting {
@@ -87,16 +86,18 @@ class Bundle {
   /// A stateful part keeps one string for each key, in the global window. An empty one is none.
   virtual std::vector<std::string> read_state(std::span<const std::string_view> keys) = 0;
   virtual void write_state(std::string_view key, std::string_view state, bool replaces) = 0;
-  /// Without a setting, it is cleared.
-  virtual void set_timer(std::string_view key, Clock clock, std::optional<TimerSetting> setting) = 0;
+  /// Without a setting, it is cleared. Each tag is a timer of its own.
+  virtual void set_timer(std::string_view key, Clock clock, std::string_view tag,
+                         std::optional<TimerSetting> setting) = 0;
   virtual void take_timers(std::function<void(std::string_view key, Clock, Timestamp)> take) = 0;
 
   /// Gives the runner one more element of a splittable part's input, which emits nothing before `watermark`.
   virtual void leave(const Batch& residual, Timestamp watermark) = 0;
   /// Runs `action` once the runner has committed the bundle, if it says so.
   virtual void when_committed(std::function<void()> action) = 0;
-  /// The runner's watermark is not past this for the elements that follow, so what is late by it may be dropped there.
-  virtual void set_watermark(Timestamp watermark) = 0;
+  /// The runner's watermark will not be past this before it has the bundle's results. The earliest such time is the
+  /// watermark of the bundle's transforms: what is late by it might be dropped by the runner, so they reject it.
+  virtual void hold_watermark(Timestamp watermark) = 0;
   /// The time at which the bundle's input so far holds the runner's watermark back.
   virtual Timestamp input_hold() const = 0;
 };

@@ -14,8 +14,6 @@ namespace {
 
 constexpr uint32_t kEndlessBuckets = 256;
 constexpr size_t kMostHeldEntries = size_t{1} << 21;
-/// For accumulators that keep every value.
-constexpr size_t kMostHeldBytes = size_t{32} << 20;
 constexpr size_t kEmittedAtOnce = 1024;
 
 bool counts_elements(const Trigger& trigger) {
@@ -44,7 +42,7 @@ class Precombiner final : public Operator {
   };
 
   void process(const Batch& batch) override {
-    const Selection timely = late_.timely_rows(batch, context());
+    const Selection timely = late_.timely_rows(batch, context().watermark(), context());
     keys_.clear();
     if (reduction_.read_keys != nullptr) {
       reduction_.read_keys(batch, keys_);

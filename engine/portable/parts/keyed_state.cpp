@@ -1,6 +1,5 @@
 #include <millrace/engine/portable/parts/keyed_state.hpp>
 #include <millrace/engine/portable/parts/packets.hpp>
-#include <millrace/engine/runtime/late.hpp>
 
 #include <algorithm>
 
@@ -8,9 +7,15 @@ namespace millrace::portable {
 
 namespace {
 
+constexpr Timestamp kEnd = Window::global().max_timestamp();
+
 /// The state of all keys in hand is asked for at once.
 constexpr size_t kMostKeysInHand = 4096;
 constexpr size_t kMostBytesInHand = size_t{16} << 20;
+
+/// A key whose timers fall due one after another also sets these, after its next one. Those that fire together with it
+/// show how far the watermark is ahead, so that the key does not need a bundle for each of its timers.
+constexpr std::array<int64_t, 7> kProbeMillis{1 << 3, 1 << 6, 1 << 9, 1 << 12, 1 << 15, 1 << 18, 1 << 21};
 
 /// Gives the logic a context. The groups do the rest.
 class Placeholder final : public Stage {
@@ -51,6 +56,7 @@ class StatefulOperator final : public Operator {
       : Operator(context), keyed_(keyed), bundle_(bundle), job_(with_placeholder(excerpt), bundle, context) {
     for (const CollectionId id : excerpt.inputs) types_.push_back((*excerpt.collections)[id].type);
     logic_.emplace(keyed.make_logic(*job_.node(0).stage_context));
+    late_.emplace(logic_->expiry);
     bundle.take_timers([this](std::string_view key, Clock clock, Timestamp time) { note_timer(key, clock, time); });
   }
 
@@ -90,7 +96,7 @@ class StatefulOperator final : public Operator {
   void note_timer(std::string_view key, Clock clock, Timestamp time) {
     is_open_ = true;
     News& news = fired_[std::string(key)];
-    const Timestamp passed = time >= Window::global().max_timestamp() ? Timestamp::max() : time + Duration(1);
+    const Timestamp passed = time >= kEnd ? Timestamp::max() : time + Duration(1);
     Timestamp& reached = clock == Clock::event ? news.watermark : news.now;
     reached = std::max(reached, passed);
   }
@@ -113,15 +119,33 @@ class StatefulOperator final : public Operator {
     KeyState state = load(saved);
     const Timestamp now = std::max(context.now(), news.now);
     for (const std::string& contents : news.packets) {
-      unpack(contents, types_,
-             [&](size_t /*input*/, Timestamp /*watermark*/, const Batch& batch) { take(batch, state, now, context); });
+      unpack(contents, types_, [&](size_t /*input*/, Timestamp senders, const Batch& batch) {
+        bundle_.hold_watermark(senders);
+        take(batch, state, now, context);
+      });
     }
+    const bool has_fired = news.watermark > Timestamp::min();
+    if (has_fired || news.now > Timestamp::min()) bundle_.hold_watermark(hold_of(state));
     const Timestamp watermark = std::max(state.watermark, news.watermark);
     do {
       const Step step = step_at(state, watermark, now);
       state.group->advance({context, step, std::exchange(state.watermark, watermark)});
     } while (state.group->next_event_time() < watermark || state.group->next_processing_time() < now);
     store(key, state, !saved.empty());
+    const Timestamp next = state.group->next_event_time();
+    for (const int64_t millis : kProbeMillis) {
+      const Timestamp time = next + Duration(millis);
+      if (has_fired && time < kEnd)
+        bundle_.set_timer(key, Clock::event, std::to_string(millis), TimerSetting{time, time});
+    }
+  }
+
+  /// The earliest timestamp of what its timers may emit.
+  Timestamp hold_of(const KeyState& state) const {
+    const KeyGroup& group = *state.group;
+    const Timestamp hold = std::min({group.hold(), group.next_event_time(), kEnd});
+    const bool emits_by_the_clock = keyed_.sets_relative_timers && group.next_processing_time() < kEnd;
+    return emits_by_the_clock ? std::min(hold, std::max(state.watermark, state.latest)) : hold;
   }
 
   Step step_at(const KeyState& state, Timestamp watermark, Timestamp now) {
@@ -135,14 +159,9 @@ class StatefulOperator final : public Operator {
     context.admit(batch);
     keys_.clear();
     logic_->add_keys(batch, keys_);
-    rows_.clear();
-    for (uint32_t row = 0; row < batch.size; ++row) {
-      if (logic_->expiry(batch.windows[row]) >= state.watermark) {
-        rows_.push_back(row);
-      } else {
-        context.reject_late(batch, row, why_late(batch.windows[row], state.watermark));
-      }
-    }
+    const Selection timely = late_->timely_rows(batch, state.watermark, context);
+    rows_.resize(timely.size);
+    for (size_t i = 0; i < timely.size; ++i) rows_[i] = static_cast<uint32_t>(timely[i]);
     const Parcel parcel{.keys = keys_.span(), .elements = batch};
     for (size_t first = 0, count = 0; first < rows_.size(); first += count) {
       const Timestamp time = batch.timestamps[rows_[first]];
@@ -170,22 +189,19 @@ class StatefulOperator final : public Operator {
 
   void store(const std::string& key, const KeyState& state, bool was_saved) {
     KeyGroup& group = *state.group;
-    const Timestamp end = Window::global().max_timestamp();
-    const bool has_processing_timer = group.next_processing_time() < end;
-    Timestamp hold = std::min(group.hold(), end);
+    const bool has_processing_timer = group.next_processing_time() < kEnd;
+    const Timestamp hold = hold_of(state);
     if (has_processing_timer) {
-      if (keyed_.sets_relative_timers) hold = std::min(hold, std::max(state.watermark, state.latest));
-      bundle_.set_timer(key, Clock::processing, TimerSetting{group.next_processing_time(), hold});
+      bundle_.set_timer(key, Clock::processing, "", TimerSetting{group.next_processing_time(), hold});
     } else if (state.has_processing_timer) {
-      bundle_.set_timer(key, Clock::processing, std::nullopt);
+      bundle_.set_timer(key, Clock::processing, "", std::nullopt);
     }
     if (group.empty()) {
       if (!was_saved) return;
-      bundle_.set_timer(key, Clock::event, std::nullopt);
+      bundle_.set_timer(key, Clock::event, "", std::nullopt);
       return bundle_.write_state(key, {}, true);
     }
-    const Timestamp time = std::min(group.next_event_time(), end);
-    bundle_.set_timer(key, Clock::event, TimerSetting{time, std::min(hold, time)});
+    bundle_.set_timer(key, Clock::event, "", TimerSetting{std::min(group.next_event_time(), kEnd), hold});
     EntryWriter entries(true);
     group.save(entries);
     Encoder out;
@@ -200,6 +216,7 @@ class StatefulOperator final : public Operator {
   Bundle& bundle_;
   InnerJob job_;
   std::optional<KeyedLogic> logic_;
+  std::optional<LateFilter> late_;
   std::vector<ElementTypePtr> types_;
   std::map<std::string, News> news_;
   std::map<std::string, News> fired_;

@@ -16,7 +16,6 @@ constexpr size_t kNameSize = 12;
 constexpr size_t kHeadSize = kNameSize + sizeof(uint64_t);
 
 constexpr size_t kMostHeldRows = size_t{1} << 20;
-constexpr size_t kMostHeldBytes = size_t{32} << 20;
 constexpr size_t kRowsPerPacket = 1024;
 
 class Packer final : public Operator {
@@ -31,10 +30,9 @@ class Packer final : public Operator {
 
  private:
   void process(const Batch& batch) override {
-    const Selection rows = late_ ? late_->timely_rows(batch, context()) : Selection::all(batch.size);
+    const Selection rows =
+        late_ ? late_->timely_rows(batch, context().watermark(), context()) : Selection::all(batch.size);
     if (rows.size == 0) return;
-    if (context().watermark() != watermark_ && held_.size() > 0) flush();
-    watermark_ = context().watermark();
     route(batch, rows);
     held_.append(batch, rows);
     // Memory that elements own outside their slots shows only in their encoding.
@@ -86,7 +84,7 @@ class Packer final : public Operator {
     for (size_t row = 0; row < batch.size; ++row) earliest = std::min(earliest, batch.timestamps[row]);
     Encoder& contents = sender_.begin();
     contents.varint(routing_.input);
-    Coder<Timestamp>::encode(watermark_, contents);
+    Coder<Timestamp>::encode(context().watermark(), contents);
     encode_elements(type_, batch, contents);
     Outlet& out = context().output();
     out.stamp(earliest, Window::global(), {});
@@ -96,8 +94,6 @@ class Packer final : public Operator {
   const ElementType& type_;
   const Routing& routing_;
   Bundle& bundle_;
-  /// Under which the rows that are held came.
-  Timestamp watermark_ = Timestamp::min();
   std::optional<LateFilter> late_;
   PacketSender sender_;
   ElementBuffer held_;
@@ -119,7 +115,7 @@ class Unpacker final : public Operator {
  private:
   void process(const Batch& batch) override {
     const auto send = [&](size_t /*input*/, Timestamp watermark, const Batch& some) {
-      bundle_.set_watermark(watermark);
+      bundle_.hold_watermark(watermark);
       context().output().send(some);
     };
     for (size_t row = 0; row < batch.size; ++row)
@@ -195,13 +191,12 @@ std::vector<std::string_view> contents_of(const PacketGroup& group) {
   return all;
 }
 
-Selection LateFilter::timely_rows(const Batch& batch, NodeContext& context) {
-  const Timestamp watermark = context.watermark();
-  if (watermark == Timestamp::min() || (batch.windows.is_uniform() && windowing_.expiry(batch.windows[0]) >= watermark))
+Selection LateFilter::timely_rows(const Batch& batch, Timestamp watermark, NodeContext& context) {
+  if (watermark == Timestamp::min() || (batch.windows.is_uniform() && expiry_(batch.windows[0]) >= watermark))
     return Selection::all(batch.size);
   rows_.clear();
   for (uint32_t row = 0; row < batch.size; ++row) {
-    if (windowing_.expiry(batch.windows[row]) >= watermark) {
+    if (expiry_(batch.windows[row]) >= watermark) {
       rows_.push_back(row);
     } else {
       context.reject_late(batch, row, why_late(batch.windows[row], watermark));

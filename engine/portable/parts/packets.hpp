@@ -40,15 +40,21 @@ std::string_view contents_of(const Bytes& packet);
 /// The contents of each. Those of one sender are in order.
 std::vector<std::string_view> contents_of(const PacketGroup& group);
 
-/// Rejects the rows that the runner might drop as late: see Bundle::set_watermark().
+/// An operator sends its packets when it holds about this much.
+inline constexpr size_t kMostHeldBytes = size_t{32} << 20;
+
+/// Rejects the rows whose windows have expired.
 class LateFilter {
  public:
-  explicit LateFilter(WindowingStrategy windowing) : windowing_(std::move(windowing)) {}
+  explicit LateFilter(std::function<Timestamp(const Window&)> expiry) : expiry_(std::move(expiry)) {}
+  /// It borrows the strategy.
+  explicit LateFilter(const WindowingStrategy& windowing)
+      : expiry_([&windowing](const Window& window) { return windowing.expiry(window); }) {}
   /// The others, until the next call.
-  Selection timely_rows(const Batch& batch, NodeContext& context);
+  Selection timely_rows(const Batch& batch, Timestamp watermark, NodeContext& context);
 
  private:
-  WindowingStrategy windowing_;
+  std::function<Timestamp(const Window&)> expiry_;
   std::vector<uint32_t> rows_;
 };
 

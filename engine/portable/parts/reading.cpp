@@ -184,7 +184,7 @@ class ReadOperator final : public Operator, private Splittable {
 
   void read_finite() {
     InnerJob& job = *reader_->job;
-    bundle_.set_watermark(Timestamp::min());
+    bundle_.hold_watermark(Timestamp::min());
     while (!job.has_ended()) {
       bundle_.look_up(this);
       job.step(std::chrono::steady_clock::now() + kShortestRead);
@@ -194,7 +194,7 @@ class ReadOperator final : public Operator, private Splittable {
 
   void read_endless(Timestamp watermark) {
     InnerJob& job = *reader_->job;
-    bundle_.set_watermark(watermark);
+    bundle_.hold_watermark(watermark);
     const SteadyTime began = std::chrono::steady_clock::now();
     for (bool is_due = false; !is_due && !job.has_ended();) {
       bundle_.look_up();

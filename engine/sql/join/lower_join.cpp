@@ -199,7 +199,7 @@ AnyCollection lower_join(const Rel& rel, const Flow& left, const Flow& right, co
   const Lowering lowering(std::move(spec), std::move(payload));
 
   // Workers share a finite join by its keys.
-  if (!plan.built || (left.records.builder().is_distributed && !traits.is_endless)) {
+  if (!plan.built || (left.records.builder().is_distributed && !traits.is_endless && !traits.is_windowed)) {
     return lowering.join_by_key(
         {lowering.tag(inputs[kLeft].records, kLeft), lowering.tag(inputs[kRight].records, kRight)});
   }

@@ -1,4 +1,6 @@
+#include <millrace/engine/transforms/deduplicate.hpp>
 #include <millrace/engine/transforms/group_into_batches.hpp>
+#include <millrace/engine/transforms/reshuffle.hpp>
 #include <millrace/engine/transforms/splittable.hpp>
 
 #include "cases.hpp"
@@ -26,13 +28,16 @@ struct Trickle {
 };
 
 void watermarks(Inputs& inputs) {
-  const auto windowed = inputs.begin() | mr::Create<int64_t>({0}) | mr::SplittableParDo(Trickle{}) |
-                        mr::WithTimestamps([](const Item& item) { return second(item.value); }).with_max_delay(1s) |
-                        mr::WindowInto(mr::FixedWindows::of(10s));
-  const auto [sums, late] = windowed | mr::with_dead_letters(mr::Sum::per_key());
-  expect(with_windows(sums), {"a=1 [0, 10)", "a=12 [10, 20)", "a=25 [20, 30)"});
-  expect(late | mr::Map([](const mr::Reject& reject) { return std::to_string(reject.element_as<Item>().value); }),
-         {"3"});
+  const auto items = inputs.begin() | mr::Create<int64_t>({0}) | mr::SplittableParDo(Trickle{}) |
+                     mr::WithTimestamps([](const Item& item) { return second(item.value); }).with_max_delay(1s);
+  const auto distinct = items | mr::Deduplicate::in_event_time(1s).by([](const Item& item) { return item.value; });
+  for (const Items& input : {items, items | mr::Reshuffle(), distinct}) {
+    const auto [sums, late] =
+        input | mr::WindowInto(mr::FixedWindows::of(10s)) | mr::with_dead_letters(mr::Sum::per_key());
+    expect(with_windows(sums), {"a=1 [0, 10)", "a=12 [10, 20)", "a=25 [20, 30)"});
+    mr::PAssert::that(late | mr::Map([](const mr::Reject& reject) { return reject.element_as<Item>().value; }))
+        .is_singleton(3);
+  }
 }
 
 /// When early panes fire depends on the runner's bundles, so only what they add up to is checked.

@@ -90,6 +90,11 @@ void sql(Inputs& inputs) {
   expect(rows("SELECT k || SUM(n) OVER (PARTITION BY k ORDER BY n) FROM items"),
          {"a1", "a5", "a17", "a43", "b2", "b27"});
   expect(rows("SELECT STRING_AGG(k, '' ORDER BY n) FROM items"), {"abaaba"});
+  expect(
+      query(inputs.finite() | mr::WindowInto(mr::FixedWindows::of(20s)),
+            "SELECT COALESCE(name, k) || COUNT(*) FROM items LEFT JOIN (VALUES ('b', 'bee')) AS names (letter, name) "
+            "ON letter = k GROUP BY k, name"),
+      {"a3", "bee1", "a1", "bee1"});
   expect(rows("SELECT 'n' || COUNT(*) FROM items WHERE n < 0"), {"n0"});
 }
 
