@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from programs import BIN, TIMEOUT, error_of, output_of, run, wait_until
-from runner_fixtures import flink_cluster, namespace, prism, runner, shared_namespace  # noqa: F401
+from runner_fixtures import flink_cluster, job_server, namespace, prism, runner, shared_namespace  # noqa: F401
 
 from tools.runners import bare_debian
 from tools.runners.fetch import fetch
@@ -108,8 +108,9 @@ def test_a_worker_that_fails_early_says_why(prism):
     assert "ended with code 1 before it ran this pipeline: test_submission_program: this machine has no wheel" in error
 
 
-def test_an_interrupt_cancels(prism):
-    with hanging(on(prism, PROGRAM, "--key=hunter2")) as (job, worker):
+@pytest.mark.parametrize("name", ["prism", "spark"])
+def test_an_interrupt_cancels(name):
+    with hanging(on(job_server(name), PROGRAM, "--key=hunter2")) as (job, worker):
         assert b"hunter2" not in Path(f"/proc/{worker}/cmdline").read_bytes()
         check_cancels(job, worker)
 
