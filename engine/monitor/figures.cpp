@@ -36,9 +36,12 @@ std::string rough_span(Seconds span) {
   return whole < 86'400 ? pair(whole / 60, 60, "h", "min") : pair(whole / 3600, 24, "d", "h");
 }
 
-std::string clock_text(Timestamp time) {
+std::string clock_text(Timestamp time, Timestamp now) {
   std::string text = to_string(time);
-  text[text.find('T')] = ' ';
+  const size_t date = text.find('T');
+  const bool is_today = to_string(now).starts_with(text.substr(0, date));
+  text[date] = ' ';
+  if (is_today) text.erase(0, date + 1);
   text.resize(text.size() - (text.ends_with(".000Z") ? 5 : 1));
   return text + " UTC";
 }

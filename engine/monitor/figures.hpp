@@ -12,8 +12,8 @@ std::string rough_count(double count);
 std::string rough_size(double bytes);
 /// 12ms, 3.4s, 5min 6s, 7h 8min, 9d 10h.
 std::string rough_span(Seconds span);
-/// 2015-05-17 10:05:00 UTC, with milliseconds unless they are 0.
-std::string clock_text(Timestamp time);
+/// 2015-05-17 10:05:00 UTC, with milliseconds unless they are 0, and without the date if that is today's.
+std::string clock_text(Timestamp time, Timestamp now);
 /// 1 record, 12.3k records.
 std::string counted(uint64_t count, std::string_view noun);
 std::string percent(double share);

@@ -22,25 +22,25 @@ class Trace {
   Trace(const Outline& outline, const Interval& interval, const NodeStatus& waiter)
       : outline_(outline), interval_(interval), status_(interval.later), due_(waiter.next_timer + Duration(1)) {
     const Timestamp watermark = waiter.input_watermark;
-    answer_.details.push_back(
-        fmt::format("{} fires next when its watermark reaches {}. {}", name(waiter), clock_text(due_),
-                    !is_instant(watermark) ? "It has none yet."
-                    : watermark < due_     ? fmt::format("It is {} short of that.", rough_span(due_ - watermark))
-                                           : "It has."));
-    if (watermark >= due_) {
+    answer_.details.push_back(fmt::format("{} fires next when its watermark reaches {}. {}", name(waiter), when(due_),
+                                          !is_instant(watermark) ? "It has none yet."
+                                          : watermark < due_
+                                              ? fmt::format("It is {} short of that.", rough_span(due_ - watermark))
+                                              : "It has."));
+    if (waiter.is_paused) {
+      blame_pause(waiter);
+    } else if (watermark >= due_) {
       conclude(Level::notice, waiter, name(waiter) + " is firing the windows that are due.");
-      return;
+    } else {
+      for (const NodeStatus* node = &slowest_producer(waiter); !explain(*node);) node = &slowest_producer(*node);
     }
-    const NodeStatus* node = &waiter;
-    do {
-      node = &slowest_producer(*node);
-    } while (!explain(*node));
   }
 
   const Answer& answer() const { return answer_; }
 
  private:
   const std::string& name(const NodeStatus& node) const { return outline_.name(node.transform); }
+  std::string when(Timestamp time) const { return clock_text(time, status_.now); }
 
   void conclude(Level level, const NodeStatus& node, std::string headline, std::string advice = {}) {
     answer_.level = level;
@@ -69,7 +69,9 @@ class Trace {
 
   /// False if the cause lies further upstream.
   bool explain(const NodeStatus& node) {
-    if (node.is_bounded) {
+    if (node.is_paused) {
+      blame_pause(node);
+    } else if (node.is_bounded) {
       blame_finite(node);
     } else if (node.event_time) {
       explain_event_time(node, *node.event_time);
@@ -84,6 +86,11 @@ class Trace {
     return true;
   }
 
+  void blame_pause(const NodeStatus& node) {
+    conclude(Level::notice, node, name(node) + " is paused, because a transform downstream is full.",
+             "See the bottleneck.");
+  }
+
   void blame_finite(const NodeStatus& node) {
     conclude(Level::notice, node, fmt::format("The finite input from {} is not complete yet.", name(node)));
     answer_.details.emplace_back("Finite input may come in any order, so it holds every window open until it ends.");
@@ -94,7 +101,7 @@ class Trace {
     if (reason.empty())
       reason = node.is_source ? "may still deliver earlier records" : "has earlier results still to give";
     conclude(Level::notice, node, fmt::format("{} holds the watermark back: it {}.", name(node), reason));
-    if (is_instant(node.hold)) answer_.details.push_back(fmt::format("Its hold is at {}.", clock_text(node.hold)));
+    if (is_instant(node.hold)) answer_.details.push_back(fmt::format("Its hold is at {}.", when(node.hold)));
     for (const TransformId side : node.side_producers) {
       if (!has_finished(node_of(status_, side)))
         answer_.advice = fmt::format("See why its side input, from {}, is not ready.", outline_.name(side));
@@ -134,21 +141,18 @@ class Trace {
     answer_.input = input.id;
     answer_.details.push_back(fmt::format(
         "{} {}, and must reach {}{}.", input_name,
-        is_instant(input.event_time) ? "has reached " + clock_text(input.event_time) : "has given no event time yet",
-        clock_text(needed),
-        delay > Duration() ? ", since records may be " + duration_text(delay) + " out of order" : ""));
+        is_instant(input.event_time) ? "has reached " + when(input.event_time) : "has given no event time yet",
+        when(needed), delay > Duration() ? ", since records may be " + duration_text(delay) + " out of order" : ""));
     if (has_backlog)
       answer_.details.push_back(fmt::format("It has {} unread.", backlog_text(*input.backlog, input.unit)));
 
     const InputStatus* ahead = furthest_input(clock);
     const bool holds_others = ahead != nullptr && ahead != &input && ahead->event_time >= needed;
     if (holds_others) {
-      answer_.details.push_back(
-          fmt::format("{} is at {} already.", show(ahead->name).text, clock_text(ahead->event_time)));
+      answer_.details.push_back(fmt::format("{} is at {} already.", show(ahead->name).text, when(ahead->event_time)));
     }
     if (source.is_paused) {
-      conclude(Level::notice, source, input_name + " is not being read, because a transform downstream is full.",
-               "See the bottleneck.");
+      blame_pause(source);
     } else if (holds_others && (has_backlog || is_moving)) {
       conclude(
           Level::notice, source, input_name + " is behind the other inputs, and holds the watermark back.",

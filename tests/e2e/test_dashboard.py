@@ -1,6 +1,7 @@
 """--ui's endpoints and guards, and --printGraph."""
 
 import contextlib
+import os
 import re
 import socket
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from dashboard import BY_MINUTE, SQL, Dashboard, append, requests
-from programs import BIN, ROOT, TIMEOUT, output_of, run
+from programs import BIN, ROOT, TIMEOUT, output_of, run, wait_until
 
 PROGRAM = BIN / "test_main_program"
 
@@ -78,6 +79,14 @@ def test_a_stuck_step_is_named_and_delays_no_request():
         assert ("lines", 1) in [(metric["name"], metric["value"]) for metric in status["metrics"]]
         job.process.communicate(b"x", TIMEOUT)
         assert job.process.returncode == 0
+
+
+@pytest.mark.skipif(os.environ.get("MILLRACE_LONG") != "1", reason="takes 30 s: ./run test --long")
+def test_a_job_that_stays_stuck_is_not_healthy():
+    Path("in").write_text("wait\n")
+    with Dashboard(PROGRAM, "--inputFile=in", stdin=subprocess.PIPE) as job:
+        wait_until(lambda: job.ask("/healthz").status == 503)
+        assert "Inspect" in job.ask("/healthz").text
 
 
 def test_the_page_is_the_files_of_the_source_under_a_strict_policy(idle):

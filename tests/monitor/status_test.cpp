@@ -1,6 +1,8 @@
+#include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/monitor/figures.hpp>
 #include <millrace/engine/monitor/graph_export.hpp>
 #include <millrace/engine/monitor/report.hpp>
+#include <millrace/engine/runtime/job.hpp>
 #include <millrace/engine/transforms/blocking.hpp>
 #include <millrace/engine/transforms/generate_sequence.hpp>
 
@@ -328,6 +330,18 @@ TEST_CASE("two pipelines in one process each have a dashboard, for as long as th
   CHECK(url_of(address) == any);
 }
 
+TEST_CASE("with another runner, --ui says that it has its own page") {
+  mr::register_runner(
+      {.name = "OtherRunner", .start = [](const mr::Graph& graph, const mr::PipelineOptions& /*options*/) {
+         return mr::start_embedded_job(graph, {});
+       }});
+  std::string log;
+  const mr::Pipeline p(
+      {.runner = "OtherRunner", .log_sink = [&](const mr::LogRecord& record) { log = record.message; }, .ui = ""});
+  CHECK(p.run().dashboard_url().empty());
+  CHECK(log.find("OtherRunner has its own page") != std::string::npos);
+}
+
 TEST_CASE("a graph is exported with its composites, and names stay text") {
   struct Both {
     mr::PCollection<int64_t> expand(const mr::PCollection<int64_t>& input) const {
@@ -394,5 +408,6 @@ TEST_CASE("figures are rounded for reading") {
   CHECK(rough_span(mr::Seconds(0.9996)) == "1s");
   CHECK(rough_span(mr::Seconds(59.7)) == "1min");
   CHECK(rough_span(26h) == "1d 2h");
-  CHECK(clock_text(at(1500ms)) == "1970-01-01 00:00:01.500 UTC");
+  CHECK(clock_text(at(1500ms), at(24h)) == "1970-01-01 00:00:01.500 UTC");
+  CHECK(clock_text(at(1s), at(23h)) == "00:00:01 UTC");
 }

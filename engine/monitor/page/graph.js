@@ -4,6 +4,9 @@ import {count, counted, html, meter, percent, put, rate, span, sum, svg} from '.
 /** Composites start open, from the outside in, for as long as that shows no more boxes than this. */
 const BOXES_AT_FIRST = 8;
 
+/** A wider graph gets the whole width of the page. */
+const WIDEST_BESIDE = 600;
+
 const leavesOf = box => (box.children.length > 0 ? box.children.flatMap(leavesOf) : [box]);
 const shownIn = group => group.children.flatMap(box => (box.isOpen ? [box, ...shownIn(box)] : [box]));
 
@@ -48,11 +51,11 @@ export class Graph {
       const levels = answers.filter(({transform}) => leaves.some(({id}) => id === transform)).map(({level}) => level);
       box.element.dataset.level = levels.includes('trouble') ? 'trouble' : (levels[0] ?? '');
       const parts = leaves.filter(({id}) => figures.has(id)).map(leaf => ({leaf, ...figures.get(leaf.id)}));
-      if (parts.length > 0) put(box.body, this.#describe(parts));
+      if (parts.length > 0) put(box.body, this.#describe(parts, figures));
     }
   }
 
-  #describe(parts) {
+  #describe(parts, figures) {
     const inside = new Set(parts.map(({leaf}) => leaf));
     const entering = this.#edges.filter(({from, to}) => inside.has(to) && !inside.has(from));
     const leaving = this.#edges.filter(({from, to}) => inside.has(from) && !inside.has(to));
@@ -64,9 +67,10 @@ export class Graph {
     const flows = [flow(first, 'received', 'received_per_second'), flow(last, 'sent', 'sent_per_second')];
 
     const entries = sum(parts, part => part.entries);
-    const {lag} = parts.at(-1);
+    const {lag, watermark} = parts.at(-1);
     let note = '';
-    if (lag !== null) note = `lag ${span(lag)}`;
+    // Only where the watermark begins or is held.
+    if (lag !== null && !entering.some(({from}) => figures.get(from.id)?.watermark === watermark)) note = `lag ${span(lag)}`;
     if (entries > 0) note = counted(entries, 'entry', 'entries');
     if (parts.some(part => part.full >= 0.5)) note = 'full';
     if (isDone) note = 'done';
@@ -90,6 +94,7 @@ export class Graph {
     const lines = [...edges.values()].map(edge =>
       svg('path', {class: edge.kind, d: pathOf(edge)}, svg('title', {}, edge.kind.replace('_', ' '))));
     Object.assign(this.#element.style, {width: `${width}px`, height: `${height}px`});
+    this.#element.classList.toggle('wide', width > WIDEST_BESIDE);
     this.#element.replaceChildren(...shownIn(this.#root).map(box => this.#elementFor(box)), svg('svg', {width, height}, lines));
     if (this.#status) this.update(this.#status);
   }

@@ -8,6 +8,7 @@ const byId = id => document.getElementById(id);
 const show = (id, ...children) => put(byId(id).lastElementChild, ...children);
 const soft = text => html('span', {class: 'soft'}, text);
 const nothing = text => html('p', {class: 'soft'}, text);
+const namesOf = status => new Map(status.graph.boxes.map(({id, name}) => [id, name]));
 
 function showState(state) {
   byId('state').textContent = state;
@@ -20,14 +21,14 @@ function showHeader(status) {
   showState(status.state);
   const input = status.bounded ? 'finite input' : 'endless input';
   const read = status.bounded && status.bytes_expected > 0 && `${percent(status.bytes_read / status.bytes_expected)} read`;
-  put(byId('about'), [span(Math.floor(status.elapsed)), counted(status.threads, 'thread'), input, read].filter(Boolean).join(' · '));
+  put(byId('about'), [span(Math.round(status.elapsed)), counted(status.threads, 'thread'), input, read].filter(Boolean).join(' · '));
 }
 
 function showAnswers(id, answers) {
   byId(id).dataset.level = answers[0].level;
   show(id, answers.map(({headline, details, advice}) => html('article', {},
     html('h3', {}, headline),
-    details.length > 0 && html('p', {class: 'soft'}, details.join(' ')),
+    details.length > 0 && html('ul', {class: 'soft'}, details.map(detail => html('li', {}, detail))),
     advice && html('p', {class: 'advice'}, advice))));
 }
 
@@ -76,13 +77,15 @@ function showInputs(status) {
   const condition = input => {
     if (input.idle) return chip(`idle for ${span(input.quiet_for)}`);
     if (input.quiet_for === null) return input.backlog === null ? '' : chip('reading', 'fine');
-    return input.quiet_for < 3 ? chip('caught up', 'fine') : chip(`quiet for ${span(Math.floor(input.quiet_for))}`, 'notice');
+    return input.quiet_for < 3 ? chip('caught up', 'fine') : chip(`quiet for ${span(input.quiet_for)}`, 'notice');
   };
   const inputs = [...status.inputs].sort((a, b) => b.holds_watermark - a.holds_watermark);
+  const names = namesOf(status);
+  const hasSeveralSources = inputs.some(input => input.transform !== inputs[0].transform);
   const unlisted = sum(status.transforms, transform => transform.inputs) - inputs.length;
   return show('inputs',
-    table(['Name', '>Backlog', 'Event time (UTC)', 'State'], inputs.map(input => [
-      html('code', {}, input.name),
+    table(['Name', '>Backlog', 'Event time (UTC)', 'Condition'], inputs.map(input => [
+      [html('code', {}, input.name), hasSeveralSources && soft(` in ${names.get(input.transform)}`)],
       input.backlog === null ? '–' : backlog(input),
       html('time', {}, clock(input.event_time)),
       [condition(input), input.holds_watermark && chip('holds the watermark', 'trouble')],
@@ -118,7 +121,7 @@ function showMetrics({metrics}) {
 }
 
 function showTransforms(status) {
-  const names = new Map(status.graph.boxes.map(({id, name}) => [id, name]));
+  const names = namesOf(status);
   const rows = status.transforms.filter(({id}) => names.has(id)).map(transform => [
     names.get(transform.id),
     transform.source ? '–' : rate(transform.received_per_second),
