@@ -254,8 +254,9 @@ def test_workers_look_up_and_upsert(postgres, prism):  # noqa: F811
     settings = f"?host={postgres.folder}&port={postgres.port}&user={postgres.user}"
 
     def insert(more):
-        return f"""INSERT INTO 'postgresql:///{postgres.database}/{table}{settings}{more}' SELECT f.id, s FROM 'in.csv' f
-            LEFT JOIN 'postgresql:///{postgres.database}/{names}{settings}' FOR SYSTEM_TIME AS OF PROCTIME() USING (id)"""
+        target, source = (f"postgresql:///{postgres.database}/{name}{settings}" for name in (table, names))
+        return f"""INSERT INTO '{target}{more}' SELECT f.id, s FROM 'in.csv' AS f
+            LEFT JOIN '{source}' FOR SYSTEM_TIME AS OF PROCTIME() USING (id)"""
 
     assert "would append its rows twice" in error_of(*prism.prefix, *SQL, *prism.flags, insert(""))
     output_of(*prism.prefix, *SQL, *prism.flags, insert("&upsert"))

@@ -5,7 +5,7 @@
 #include <millrace/engine/sql/join/answers.hpp>
 #include <millrace/engine/sql/join/lookup.hpp>
 
-#include <thread>
+#include <future>
 
 namespace millrace::sql {
 
@@ -16,6 +16,7 @@ constexpr size_t kRowsPerRound = size_t{32} << 10;
 constexpr size_t kRowWeight = 256;
 /// With fewer rows than this, the driver's thread joins them alone.
 constexpr size_t kFewRows = 2048;
+constexpr std::chrono::milliseconds kLongestWaitAtStop(250);
 
 struct LookupSpec {
   Lookup lookup;
@@ -122,15 +123,14 @@ class LookupStage final : public Stage {
 
   void run(Step& step) override {
     inbox_.collect();
-    if (step.is_checkpoint()) return;
-    do {
-      if (is_asking_ || inbox_.empty()) return;
-      if (asker_.joinable()) asker_.join();
-      if (failure_) std::rethrow_exception(failure_);
+    if (step.is_last_checkpoint()) finish_round(step);
+    while (!step.is_checkpoint() && !is_asking_ && !inbox_.empty()) {
+      if (asker_.valid()) asker_.get();
       if (starts_.empty()) begin_round();
-      if (asker_.joinable()) return;
+      if (asker_.valid()) return;
       join(step);
-    } while (!step.is_over());
+      if (step.is_over()) return;
+    }
   }
 
   Timestamp hold() const override { return inbox_.hold(); }
@@ -161,15 +161,26 @@ class LookupStage final : public Stage {
     }
     if (!answers_.has_questions()) return;
     is_asking_ = true;
-    asker_ = std::thread([this, wake = context_.loop().make_waker([] {})] {
+    asker_ = std::async(std::launch::async, [this, wake = context_.loop().make_waker([] {})] {
+      const auto announce = [&] {
+        is_asking_ = false;
+        wake();
+      };
       try {
         answers_.fetch();
       } catch (...) {
-        failure_ = std::current_exception();
+        announce();
+        throw;
       }
-      is_asking_ = false;
-      wake();
+      announce();
     });
+  }
+
+  /// So that runs which are stopped again and again still get on. A table that hangs does not hold up the stop.
+  void finish_round(Step& step) {
+    if (asker_.valid() && asker_.wait_for(kLongestWaitAtStop) != std::future_status::ready) return;
+    if (asker_.valid()) asker_.get();
+    while (!starts_.empty()) join(step);
   }
 
   /// Joins chunks of the round, from the first on, until the turn is over.
@@ -193,9 +204,9 @@ class LookupStage final : public Stage {
   }
 
   void stop_asking() {
-    if (!asker_.joinable()) return;
+    if (!asker_.valid()) return;
     answers_.cancel();
-    asker_.join();
+    asker_.wait();
   }
 
   const StageContext& context_;
@@ -206,11 +217,10 @@ class LookupStage final : public Stage {
   std::vector<uint32_t> ids_;
   std::deque<size_t> starts_;
 
-  /// While this is set, `answers_` and `failure_` are the asker's.
+  /// While this is set, `answers_` are the asker's.
   std::atomic<bool> is_asking_ = false;
   Answers answers_;
-  std::exception_ptr failure_;
-  std::thread asker_;
+  std::future<void> asker_;
 };
 
 /// For runners, whose workers have a thread for each bundle, and so may wait.
