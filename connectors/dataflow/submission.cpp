@@ -1,7 +1,10 @@
 #include <millrace/connectors/dataflow/submission.hpp>
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/random_name.hpp>
+#include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/files/schemes.hpp>
 #include <millrace/engine/portable/sha256.hpp>
+#include <millrace/engine/runtime/implementation.hpp>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -16,6 +19,18 @@ using nlohmann::json;
 
 /// Of the contract between the service and its workers.
 constexpr const char* kEnvironmentVersion = "8";
+
+void refuse_local_output(const Graph& graph) {
+  for (const TransformNode& transform : graph.transforms) {
+    if (!transform.implementation) continue;
+    for (const std::string& prefix : transform.implementation->output_prefixes) {
+      if (!scheme_of(prefix).empty()) continue;
+      throw GraphError(fmt::format(
+          "{}: {} would be on the disk of one of Dataflow's workers, which goes when the job ends; write to gs://",
+          transform.name, printable(prefix)));
+    }
+  }
+}
 
 /// The service's own spelling of gs://BUCKET/NAME.
 std::string resource_of(const std::string& url) { return "storage.googleapis.com" + url.substr(url.find('/') + 1); }
@@ -80,6 +95,7 @@ Submission Submission::prepare(const Graph& graph, const PipelineOptions& option
   if (settings.detaches && is_bounded) {
     throw OptionError("--runnerOptions=detach is for endless jobs; a program must know whether a finite one has ended");
   }
+  refuse_local_output(graph);
   Submission submission{.name = job_name_for(options, is_bounded),
                         .request_id = random_name(kIdDigits),
                         .files = portable::files_to_stage(graph)};

@@ -141,7 +141,7 @@ void write_endless_together(const AnyCollection& input, const SharedOutputPtr& o
   const auto write = [=](NodeContext& context) {
     return std::make_unique<WritePanes>(context, *output, is_repeatable);
   };
-  finish_write("WritePanes", group_notes(notes), payload, {.make_operator = write, .is_durable_sink = true});
+  finish_write("WritePanes", group_notes(notes), *output, payload, {.make_operator = write, .is_durable_sink = true});
 }
 
 }  // namespace millrace

@@ -272,7 +272,8 @@ void write_finite_together(const AnyCollection& input, const SharedOutputPtr& ou
   if (has_many_targets(options))
     pieces = make_notes("JoinPieces", group_notes(pieces), part_of_write<JoinPieces>(output));
   const PCollection<Note> begun = make_notes("Begin", input.pipeline() | Impulse(), part_of_write<Begin>(output));
-  finish_write("Publish", group_notes(std::vector{pieces, begun} | Flatten()), payload, part_of_write<Publish>(output));
+  finish_write("Publish", group_notes(std::vector{pieces, begun} | Flatten()), *output, payload,
+               part_of_write<Publish>(output));
 }
 
 }  // namespace millrace

@@ -77,8 +77,9 @@ PCollection<Note> make_notes(const std::string& name, const AnyCollection& input
 
 PCollection<NoteGroup> group_notes(const PCollection<Note>& notes) { return notes | GroupByKey(); }
 
-void finish_write(const std::string& name, const AnyCollection& input, const std::string& payload,
-                  const Implementation& how) {
+void finish_write(const std::string& name, const AnyCollection& input, const SharedOutput& output,
+                  const std::string& payload, Implementation how) {
+  how.output_prefixes = output.names().prefixes();
   input | named(name, FinishWrite{payload, how});
 }
 

@@ -47,8 +47,8 @@ using NoteGroup = KV<Bytes, Iterable<Bytes>>;
 PCollection<Note> make_notes(const std::string& name, const AnyCollection& input, const Implementation& how);
 PCollection<NoteGroup> group_notes(const PCollection<Note>& notes);
 /// Applies the operator that ends a write.
-void finish_write(const std::string& name, const AnyCollection& input, const std::string& payload,
-                  const Implementation& how);
+void finish_write(const std::string& name, const AnyCollection& input, const SharedOutput& output,
+                  const std::string& payload, Implementation how);
 
 /// Of an operator whose constructor takes its context and the output.
 template <class Part>

@@ -30,7 +30,7 @@ void validate_server(const PipelineOptions& options) {
         "a Spark cluster must be able to reach its job server, and one from --jobServer is kept from other "
         "hosts. Start one yourself, and give --jobEndpoint");
   }
-  if (options.temp_location.find("://") != std::string::npos) {
+  if (options.temp_location.find("://") != std::string::npos && !uses_runner(options, "PrismRunner")) {
     throw OptionError("--tempLocation: a job server from --jobServer stages files in a folder, not at a URL");
   }
 }

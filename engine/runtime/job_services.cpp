@@ -1,6 +1,7 @@
 #include <millrace/engine/base/random_name.hpp>
 #include <millrace/engine/checkpoint/job_directory.hpp>
 #include <millrace/engine/files/local.hpp>
+#include <millrace/engine/files/schemes.hpp>
 #include <millrace/engine/runtime/implementation.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 
@@ -31,6 +32,22 @@ std::vector<std::string> output_prefixes_of(const PipelineOptions& options, cons
   return prefixes;
 }
 
+/// A worker's disk may go when the job ends, so a distributed job keeps its rejects in its bucket, if it has one.
+bool rejects_into_bucket(const PipelineOptions& options) {
+  const std::string_view scheme = scheme_of(options.temp_location);
+  return (scheme == "gs" || scheme == "s3") && is_distributed(options);
+}
+
+std::shared_ptr<FileSystem> files_of(const PipelineOptions& options) {
+  if (options.file_system) return options.file_system;
+  return rejects_into_bucket(options) ? any_file_system() : local_file_system();
+}
+
+std::string folder_above_rejects(const PipelineOptions& options) {
+  if (!rejects_into_bucket(options)) return job_directory(options);
+  return options.temp_location.substr(0, options.temp_location.find_last_not_of('/') + 1) + '/' + options.job_name;
+}
+
 }  // namespace
 
 JobServices::JobServices(PipelineOptions chosen, const Graph& graph)
@@ -38,7 +55,7 @@ JobServices::JobServices(PipelineOptions chosen, const Graph& graph)
       experiments(Experiments::parse(options.experiments)),
       bounded(graph.is_bounded()),
       checkpointed(takes_checkpoints(options, graph)),
-      files(options.file_system ? options.file_system : local_file_system()),
+      files(files_of(options)),
       output_prefixes(output_prefixes_of(options, graph)),
       learned(graph.learned),
       logger(options.log_level, options.log_sink),
@@ -47,7 +64,7 @@ JobServices::JobServices(PipelineOptions chosen, const Graph& graph)
                checkpointed ? JobDirectory::segment_prefix(job_directory(options))
                             : job_directory(options) + "/spill-" + random_name(8) + "-",
                checkpointed ? SegmentStore::Lifetime::durable : SegmentStore::Lifetime::process),
-      rejects(*files, job_directory(options), logger),
+      rejects(*files, folder_above_rejects(options), logger),
       pool(options.threads),
       memory(options.memory_limit, pool.size()),
       id_(random_name(16)) {}

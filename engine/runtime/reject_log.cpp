@@ -53,6 +53,12 @@ Encoder line_of(const Reject& reject, Timestamp timestamp) {
   return line;
 }
 
+std::string new_file_name() {
+  std::string name = to_string(Timestamp(std::chrono::system_clock::now()));
+  std::erase_if(name, [](char c) { return c == ':' || c == '-'; });
+  return name + "-" + random_name(8) + ".jsonl";
+}
+
 }  // namespace
 
 RejectLog::Diversion::Diversion(Take take) : take_(std::move(take)) { diverted = &take_; }
@@ -60,9 +66,8 @@ RejectLog::Diversion::~Diversion() { diverted = nullptr; }
 
 RejectLog::RejectLog(FileSystem& files, const std::string& job_directory, Logger& logger)
     : files_(&files), folder_(job_directory + "/rejects/"), logger_(&logger), tally_(std::make_shared<RejectTally>()) {
-  name_ = to_string(Timestamp(std::chrono::system_clock::now()));
-  std::erase_if(name_, [](char c) { return c == ':' || c == '-'; });
-  name_ += "-" + random_name(8) + ".jsonl";
+  // An object cannot grow, so in a bucket each flush makes one of its own.
+  if (!files.is_object_store(folder_)) name_ = new_file_name();
 }
 
 void RejectLog::count(const Reject& reject) {
@@ -99,21 +104,23 @@ void RejectLog::put(const std::string& name, std::optional<uint64_t> offset, std
   try {
     files_->create_directory(folder_);
     const std::optional<FileInfo> info = files_->info(folder_ + name);
-    if (offset && info && info->size > *offset) files_->truncate(folder_ + name, *offset);
+    if (offset && info && info->size > *offset && !files_->is_object_store(folder_))
+      files_->truncate(folder_ + name, *offset);
     const std::unique_ptr<OutputFile> file = files_->append(folder_ + name);
     file->write(bytes);
     if (!offset && !bytes.empty()) return;
     file->sync();
     files_->sync_directory(folder_);
   } catch (const IoError& error) {
-    throw IoError(
-        fmt::format("cannot keep rejected records: {} (--checkpointDir chooses another place)", error.what()));
+    throw IoError(fmt::format("cannot keep rejected records: {} ({} chooses another place)", error.what(),
+                              name_.empty() ? "--tempLocation" : "--checkpointDir"));
   }
 }
 
 void RejectLog::flush() {
   const std::lock_guard lock(mutex_);
   if (held_.size() == 0) return;
+  if (name_.empty()) return put(new_file_name(), 0, std::exchange(held_, {}).view());
   put(name_, std::nullopt, std::exchange(held_, {}).view());
   is_unsynced_ = true;
 }

@@ -21,7 +21,9 @@ from object_stores import GcsBucket, cloud_environment
 from programs import BIN, TIMEOUT, error_of, output_of, run, wait_until
 from runner_fixtures import namespace, prism  # noqa: F401
 
-FINITE = [BIN / "test_submission_program", "--lines=grain,secrets", "--key=hunter2"]
+from tools.runners.fetch import fetch
+
+FINITE = [BIN / "test_submission_program", "--lines=grain,secrets", "--key=hunter2", "--appends"]
 ENDLESS = [*FINITE, "--endless"]
 OPTIONS, POOL = "/environment/sdkPipelineOptions/options/", "/environment/workerPools/0/"
 
@@ -143,7 +145,7 @@ def test_what_is_staged_runs_on_prism(service, prism):
         Path("bucket", name).parent.mkdir(parents=True, exist_ok=True)
         Path("bucket", name).write_bytes(data)
     assert with_beam(prism, "run", prism.endpoint, BIN / "millrace-boot", "request", "bucket") == "DONE\n"
-    assert sorted(line for file in Path().glob("out-*") for line in file.read_text().split()) == ["grain", "hunter2"]
+    assert sorted(Path("out-appended").read_text().split()) == ["grain", "hunter2"]
 
 
 def test_files_are_staged_once_and_secrets_only_for_the_job(service):
@@ -324,6 +326,21 @@ def test_a_job_that_cannot_be_cancelled_is_said_to_run_on(service, status):
     last_line = Path("log").read_text().splitlines()[-1]
     assert f"may still be running. `gcloud dataflow jobs cancel {job.id}" in last_line
     assert secret in last_line
+
+
+def test_output_to_a_workers_disk_is_refused(service):
+    error = submit(service, FINITE[0], "--lines=grain", how=error_of)
+    assert re.search("TextIO.Write.*: out-.* would be on the disk of one of Dataflow's workers", error)
+    assert service.jobs == []
+
+
+def test_workers_keep_rejects_in_the_temp_location(bucket):
+    runner = ["--runner=PrismRunner", f"--jobServer={fetch('prism')}", "--environmentType=PROCESS"]
+    options = ["--lines=bad,grain,bad", "--onBadRecord=reject", f"--tempLocation={bucket.url}/kept/", "--jobName=sift"]
+    assert output_of(FINITE[0], *runner, *options, env=bucket.environment()).endswith(" 2 bad\n")
+    kept = b"".join(bucket.contents("kept/sift/rejects/").values())
+    assert [json.loads(line)["reason"] for line in kept.splitlines()] == ["not grain"] * 2
+    assert not Path(".millrace").exists()
 
 
 def test_refusals_say_why(service):

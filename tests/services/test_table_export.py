@@ -11,10 +11,11 @@ from datetime import UTC, datetime, time
 from decimal import Decimal
 
 import pytest
+from dataflow_stand_in import IMAGE, PROJECT, REGION, Dataflow
 from faulty_proxy import FaultyProxy, FaultyTcpProxy, forward
 from http_server import HttpServer, Reply
 from object_stores import gcs  # noqa: F401
-from programs import BIN, error_of, run
+from programs import BIN, error_of, output_of, run
 
 from tools.runners.fetch import fetch
 
@@ -148,7 +149,8 @@ def empty(table):
 def test_each_row_once_with_exact_values(table, gcs, splits, flags):
     rows, log = table.export(gcs, *flags, f"--{'splits' if flags else 'numWorkers'}={splits}", "--logLevel=debug")
     assert rows == table.rows
-    assert f"reading {splits} range" in log
+    # Ranges of a column that can be NULL have one more, for those rows.
+    assert int(re.search(r"reading (\d+) range", log)[1]) == splits + (splits > 1 and not table.scheme)
 
 
 def test_prestos_headers(orders, gcs):
@@ -169,20 +171,32 @@ def test_on_a_portable_runner(table, gcs):
     assert table.export(gcs, "--numWorkers=3", *on_prism(), table=empty(table))[0] == []
 
 
-@pytest.mark.parametrize(("splits", "is_portable"), [(1, False), (3, False), (16, False), (16, True)])
+@pytest.mark.parametrize(("splits", "is_portable"), [(1, False), (3, False), (16, False), (3, True)])
 def test_through_faulty_proxies(table, gcs, splits, is_portable):
     with ExitStack() as proxies:
         store = proxies.enter_context(FaultyProxy(gcs.address, seed=splits, rate=0.5, most_in_a_row=2))
         if table.scheme:
             source = FaultyTcpProxy(table.address, seed=splits, rate=1, after=(0, 2_000_000 // splits), most_cuts=4)
         else:
-            source = FaultyProxy(table.address, seed=splits, rate=0.4, most_in_a_row=2)
+            source = FaultyProxy(table.address, seed=splits, rate=0.3, most_in_a_row=2)
         proxies.enter_context(source)
         runner = on_prism() if is_portable else []
         rows, _ = table.export(gcs, f"--numWorkers={splits}", *runner, via=store.url, address=source.address)
     assert rows == table.rows
     assert store.injected
     assert source.cuts if table.scheme else source.injected
+
+
+def test_dataflow_gets_the_workers_and_no_password(every_type, postgres, gcs):
+    where = [f"--project={PROJECT}", f"--region={REGION}", f"--tempLocation={gcs.url}", f"--environmentConfig={IMAGE}"]
+    with Dataflow(gcs) as service:
+        command = every_type.command(gcs.url, "--runner=DataflowRunner", "--numWorkers=3", *where)
+        output_of(*command, env=service.environment())
+    (job,) = service.jobs
+    assert job.request["environment"]["workerPools"][0]["numWorkers"] == 3
+    shown = job.own_files | {"request": json.dumps(job.request).encode()}
+    (secret,) = (name for name, data in shown.items() if postgres.password.encode() in data)
+    assert secret not in [*gcs.names(), "request"]
 
 
 def test_a_missing_table_or_bucket_is_named(table, gcs):

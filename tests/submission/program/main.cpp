@@ -20,10 +20,12 @@ struct Options {
   /// What the program does in a worker: "differ" or "fail".
   std::string in_worker;
   bool endless = false;
+  /// Appends to a file by itself, which no runner knows of, in place of TextIO.
+  bool appends = false;
 
   void describe(mr::Help& help) const { help(token, "A secret").env("SUBMISSION_TOKEN"); }
 };
-BOOST_DESCRIBE_STRUCT(Options, (), (lines, token, password, key, in_worker, endless))
+BOOST_DESCRIBE_STRUCT(Options, (), (lines, token, password, key, in_worker, endless, appends))
 
 std::string act_on(const std::string& line, const Options& options) {
   mr::Counter("lines").inc();
@@ -43,9 +45,15 @@ void build(mr::Pipeline& p, const Options& options) {
   if (mr::is_worker() && options.in_worker == "fail") throw mr::Error("this machine has no wheel");
   const char* name = mr::is_worker() && options.in_worker == "differ" ? "Other" : "Act";
   if (options.endless) p | mr::GenerateSequence::from(0);
-  p | mr::Create(options.lines) |
-      mr::named(name, mr::Map([&options](const std::string& line) { return act_on(line, options); })) |
-      mr::TextIO::write("out");
+  const auto lines = p | mr::Create(options.lines) |
+                     mr::named(name, mr::Map([&options](const std::string& line) { return act_on(line, options); }));
+  if (options.appends) {
+    lines | mr::Map([](const std::string& line) {
+      return (std::ofstream("out-appended", std::ios::app) << line << '\n').good();
+    });
+  } else {
+    lines | mr::TextIO::write("out");
+  }
 }
 
 void report(const mr::PipelineResult& result) {
