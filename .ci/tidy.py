@@ -1,7 +1,8 @@
-"""Runs clang-tidy on every C++ file that has not passed on this machine in its present form.
+"""Runs clang-tidy on every C++ file that is new or changed.
 
-A file that passes leaves a marker, named after its contents, in the user's cache folder. So a fresh clone checks only
-what is new or changed, and a fresh machine checks everything. A header is checked through a source that includes it.
+A file counts as passed if it is as it was at the commit in .ci/tidy-passed, where all of them did. One that passes later
+leaves a marker, named after its contents, in the user's cache folder. A header is checked through a source that
+includes it.
 """
 
 import argparse
@@ -27,6 +28,17 @@ def output_of(*command: str) -> str:
 def project_files() -> list[Path]:
     names = output_of("git", "ls-files", "--cached", "--others", "--exclude-standard", "*.cpp", "*.hpp").splitlines()
     return [ROOT / name for name in names if (ROOT / name).exists()]
+
+
+def unchanged_files() -> set[Path]:
+    """None if the clone lacks that commit, or the checks have changed since."""
+    try:
+        commit = (ROOT / ".ci" / "tidy-passed").read_text().strip()
+        changed = set(output_of("git", "diff", "--name-only", "--no-renames", commit).splitlines())
+    except subprocess.CalledProcessError:
+        return set()
+    names = set(output_of("git", "ls-tree", "-r", "--name-only", commit).splitlines())
+    return set() if ".clang-tidy" in changed else {ROOT / name for name in names - changed}
 
 
 @functools.cache
@@ -56,9 +68,10 @@ def covered_by(source: Path) -> set[Path]:
 
 
 def choose(files: list[Path]) -> list[Path]:
-    """The files to run on, so that each one without a marker is covered."""
+    """The files to run on, so that each one that has not passed is covered."""
     sources = [file for file in files if file.suffix == ".cpp"]
-    unchecked = [file for file in files if not marker_of(file).exists()]
+    unchanged = unchanged_files()
+    unchecked = [file for file in files if file not in unchanged and not marker_of(file).exists()]
     chosen: list[Path] = []
     for file in sorted(unchecked, key=lambda file: file.suffix != ".cpp"):
         if not any(file in covered_by(source) for source in chosen):
