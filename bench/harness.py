@@ -102,7 +102,12 @@ def digest_of_lines(folder: Path, *, in_order: bool = False) -> int:
 
 
 def compare(
-    contenders: Sequence[Contender], runs: int, *, same_result: bool = True, in_order: bool = False
+    contenders: Sequence[Contender],
+    runs: int,
+    *,
+    same_result: bool = True,
+    in_order: bool = False,
+    digest_of: Callable[[Path], int] | None = None,
 ) -> dict[str, Cost]:
     """Each contender's median cost. They take turns, so that a slow spell of the machine falls on all alike."""
     costs: dict[str, list[Cost]] = {contender.name: [] for contender in contenders}
@@ -111,7 +116,7 @@ def compare(
         for contender in contenders:
             with tempfile.TemporaryDirectory(dir=BUILD) as folder:
                 costs[contender.name].append(measure(contender, Path(folder)))
-                digest = digest_of_lines(Path(folder), in_order=in_order)
+                digest = digest_of(Path(folder)) if digest_of else digest_of_lines(Path(folder), in_order=in_order)
             if not digest:
                 sys.exit(f"{contender.name} wrote nothing")
             expected = expected or digest

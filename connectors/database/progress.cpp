@@ -1,5 +1,6 @@
 #include <millrace/connectors/database/progress.hpp>
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 namespace millrace::database {

@@ -24,6 +24,18 @@ void write_escaped(std::string_view text, Encoder& out) {
   }
 }
 
+[[gnu::always_inline]] inline void write_string(std::string_view text, Encoder& out) {
+  const auto special = [](uint64_t bytes) {
+    return word::below(bytes, ' ') | word::equal(bytes, '"') | word::equal(bytes, '\\');
+  };
+  char* const at = out.extend(text.size() + 2);
+  at[0] = at[text.size() + 1] = '"';
+  if (!word::copy_and_test(text, at + 1, special)) return;
+  out.truncate(out.size() - text.size() - 1);
+  write_escaped(text, out);
+  out.byte('"');
+}
+
 bool needs_quotes(const Layout& layout, const void* content) {
   const Kind kind = layout.type.kind;
   if (kind == Kind::float64) return !std::isfinite(Layout::load<double>(content));
@@ -56,7 +68,7 @@ class JsonWriter {
     for (const Layout::Member& member : layout.members) {
       if (&member != layout.members.data()) out_.byte(',');
       if (!layout.positional) {
-        write_json_string(member.name, out_);
+        write_string(member.name, out_);
         out_.byte(':');
       }
       value(member.layout, member.slot(base));
@@ -94,17 +106,7 @@ class JsonWriter {
 
 }  // namespace
 
-void write_json_string(std::string_view text, Encoder& out) {
-  const auto special = [](uint64_t bytes) {
-    return word::below(bytes, ' ') | word::equal(bytes, '"') | word::equal(bytes, '\\');
-  };
-  char* const at = out.extend(text.size() + 2);
-  at[0] = at[text.size() + 1] = '"';
-  if (!word::copy_and_test(text, at + 1, special)) return;
-  out.truncate(out.size() - text.size() - 1);
-  write_escaped(text, out);
-  out.byte('"');
-}
+void write_json_string(std::string_view text, Encoder& out) { write_string(text, out); }
 
 void write_json(const Layout& layout, const void* slot, Encoder& out) { JsonWriter(out).value(layout, slot); }
 

@@ -32,6 +32,20 @@ void write_real(Real number, Encoder& out) {
   out.raw(std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
 }
 
+void write_decimal(const Decimal& number, Encoder& out) {
+  constexpr int kDigitsInWord = 18;
+  if (number.scale < 0 || number.scale > kDigitsInWord || number.unscaled > INT64_MAX || number.unscaled < -INT64_MAX)
+    return out.raw(to_string(number));
+  const auto digits = static_cast<uint64_t>(std::abs(static_cast<int64_t>(number.unscaled)));
+  const auto unit = static_cast<uint64_t>(power_of_ten(number.scale));
+  if (number.unscaled < 0) out.byte('-');
+  write_number(digits / unit, out);
+  if (number.scale == 0) return;
+  // A 1 in front keeps the fraction's leading zeros, and then gives way to the point.
+  write_number(unit + (digits % unit), out);
+  *(out.extend(0) - number.scale - 1) = '.';
+}
+
 void write_bytes(const Layout& layout, const void* content, Encoder& out) {
   if (layout.show) return layout.show(content, out);
   Encoder scratch;
@@ -250,7 +264,7 @@ void write_scalar(const Layout& layout, const void* content, Encoder& out) {
     case Kind::bytes:
       return write_bytes(layout, content, out);
     case Kind::decimal:
-      return out.raw(to_string(layout.load_decimal(content)));
+      return write_decimal(layout.load_decimal(content), out);
     case Kind::date:
     case Kind::timestamp:
       return write_date_or_timestamp(layout, layout.load_count(content), out);

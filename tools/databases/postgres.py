@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tools import jars
@@ -48,6 +48,13 @@ def program(name: str) -> Path:
     if not found:
         raise RuntimeError(f"PostgreSQL's {name} is missing")
     return Path(found)
+
+
+def make_certificate(key: Path, certificate: Path, launcher: Sequence[str] = ()) -> None:
+    """A self-signed one for HOST."""
+    kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
+    names = ["-subj", f"/CN={HOST}", "-addext", f"subjectAltName=IP:{HOST}"]
+    jars.output_of([*launcher, "openssl", "req", *kind, *names, "-keyout", key, "-out", certificate])
 
 
 class Postgres:
@@ -129,10 +136,7 @@ class Postgres:
         options = ["--no-sync", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8", f"--username={USER}"]
         jars.output_of([*self._launcher, program("initdb"), *options, "data"])
         (self.folder / "data" / "pg_hba.conf").write_text(ACCESS)
-        kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
-        names = ["-subj", f"/CN={HOST}", "-addext", f"subjectAltName=IP:{HOST}"]
-        files = ["-keyout", "data/server.key", "-out", "data/server.crt"]
-        jars.output_of([*self._launcher, "openssl", "req", *kind, *names, *files])
+        make_certificate(self.certificate.with_suffix(".key"), self.certificate, self._launcher)
         self.start()
         password = f"PASSWORD $${PASSWORD}$$"
         roles = f"ALTER ROLE {USER} {password}; CREATE ROLE {TLS_USER} LOGIN {password} IN ROLE pg_read_all_data;"

@@ -52,8 +52,11 @@ class CopySession final : public Session {
       : plan_(plan), from_(" FROM " + plan.options.relation.sql(plan.connection)), server_(plan.connection, stop) {}
 
   Entered enter(const Snapshot& wanted) override {
-    const bool is_imported = std::ranges::any_of(wanted.ids, [&](const std::string& id) { return try_import(id); });
-    const Result own = server_.execute_script(std::string(is_imported ? "" : kBegin) + kInTransaction);
+    const bool is_imported = std::ranges::any_of(wanted.ids, [&](const std::string& id) {
+      return try_begin("SET TRANSACTION SNAPSHOT " + quote_text(DatabaseKind::postgresql, id));
+    });
+    const bool has_begun = is_imported || try_begin_with_lock();
+    const Result own = server_.execute_script(std::string(has_begun ? "" : kBegin) + kInTransaction);
     // This takes the locks that keep the tables from being emptied or rewritten, which a snapshot would not hide. A
     // session that waited for them for ever would be waiting behind someone who waits for the first session.
     if (is_imported) server_.execute(fmt::format("SET LOCAL lock_timeout = {}", plan_.connection.timeout.count()));
@@ -100,10 +103,16 @@ class CopySession final : public Session {
   }
 
  private:
-  bool try_import(const std::string& id) {
+  /// A table that is being reloaded would look empty to a snapshot from before. Not every table can be locked so.
+  bool try_begin_with_lock() {
+    const Relation& relation = plan_.options.relation;
+    return relation.query.empty() &&
+           try_begin(fmt::format("LOCK TABLE {} IN ACCESS SHARE MODE", quote_table(plan_.connection, relation.table)));
+  }
+
+  bool try_begin(const std::string& first_statement) {
     try {
-      server_.execute_script(
-          fmt::format("{} SET TRANSACTION SNAPSHOT {}", kBegin, quote_text(DatabaseKind::postgresql, id)));
+      server_.execute_script(kBegin + first_statement);
       return true;
     } catch (const DatabaseError& error) {
       if (error.is_transient()) throw;
@@ -188,7 +197,7 @@ class CopyDecoder final : public RowDecoder {
     const Layout::Member* member = layout_.members.data();
     try {
       for (ValueReader& reader : readers_) {
-        reader.read(take_value(in), member->slot(base));
+        reader.read_next(in, member->slot(base));
         ++member;
       }
     } catch (const BadRecord&) {

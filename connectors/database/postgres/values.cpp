@@ -1,5 +1,4 @@
 #include <millrace/connectors/database/postgres/values.hpp>
-#include <millrace/connectors/database/slots.hpp>
 #include <millrace/engine/schema/infinity.hpp>
 
 #include <array>
@@ -121,11 +120,6 @@ ValueReader::ValueReader(const Column& column, const Layout& target) : target_(&
   if (dimensions_ > 0) after_ += "[]";
 }
 
-void ValueReader::read(std::optional<std::string_view> bytes, void* slot) {
-  if (!bytes) return store_null(*target_, slot);
-  dimensions_ == 0 ? read_item(*target_, *bytes, slot) : read_array(*bytes, slot);
-}
-
 void ValueReader::read_item(const Layout& layout, std::string_view bytes, void* slot) {
   if (wire_ == Wire::json) return json_->read(bytes, layout, slot);
   void* const content = layout.open(slot);
@@ -178,8 +172,8 @@ void ValueReader::read_items(const Layout& layout, std::span<const uint32_t> siz
         try {
           if (sizes.size() > 1) {
             read_items(inner, sizes.subspan(1), in, item);
-          } else if (const auto bytes = take_value(in)) {
-            read_item(inner, *bytes, item);
+          } else if (const uint32_t size = in.big_endian32(); size != kNullSize) {
+            read_item(inner, in.raw(size), item);
           } else {
             store_null(inner, item);
           }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/connectors/database/description.hpp>
+#include <millrace/connectors/database/slots.hpp>
 #include <millrace/connectors/formats/json_reader.hpp>
 
 namespace millrace::database::pq {
@@ -19,12 +20,24 @@ class ValueReader {
   /// What to select in place of `expression`, a quoted name, for read() to take.
   std::string select(const std::string& expression) const { return before_ + expression + after_; }
   /// Overwrites `slot` from a value, or from NULL. Throws BadRecord.
-  void read(std::optional<std::string_view> bytes, void* slot);
+  void read(std::optional<std::string_view> bytes, void* slot) {
+    bytes ? read_present(*bytes, slot) : store_null(*target_, slot);
+  }
+  /// The same for the next value of a COPY's row. It makes no optional, whose copies stall the processor.
+  void read_next(Decoder& row, void* slot) {
+    const uint32_t size = row.big_endian32();
+    size != kNullSize ? read_present(row.raw(size), slot) : store_null(*target_, slot);
+  }
 
  private:
   /// How the values, or an array's items, travel.
   enum class Wire : uint8_t { boolean, integer, real, numeric, bytes, date, time, timestamp, text, json };
 
+  static constexpr uint32_t kNullSize = UINT32_MAX;
+
+  void read_present(std::string_view bytes, void* slot) {
+    dimensions_ == 0 ? read_item(*target_, bytes, slot) : read_array(bytes, slot);
+  }
   static Wire wire_of(const Column& column, const Layout& target);
   void read_item(const Layout& layout, std::string_view bytes, void* slot);
   void read_array(std::string_view bytes, void* slot);
@@ -37,11 +50,5 @@ class ValueReader {
   std::string after_;
   std::optional<JsonReader> json_;
 };
-
-/// A value behind its length, as in a COPY's row or an array. Nothing for NULL.
-inline std::optional<std::string_view> take_value(Decoder& in) {
-  const uint32_t size = in.big_endian32();
-  return size == UINT32_MAX ? std::nullopt : std::optional(in.raw(size));
-}
 
 }  // namespace millrace::database::pq

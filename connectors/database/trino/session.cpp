@@ -53,8 +53,8 @@ class HttpSession final : public Session {
     if (parts.size() == 2) parts.insert(parts.begin(), connection.catalog);
     bool is_found = false;
     client_.run(
-        fmt::format("SELECT 1 FROM {}.information_schema.views WHERE table_schema = lower({}) AND table_name = "
-                    "lower({})",
+        fmt::format("SELECT 1 FROM {}.information_schema.tables WHERE table_schema = lower({}) "
+                    "AND table_name = lower({}) AND table_type = 'VIEW'",
                     quote_name(parts[0]), quote_text(connection.kind, parts[1]), quote_text(connection.kind, parts[2])),
         [&](std::string_view /*row*/) { is_found = true; });
     return is_found;

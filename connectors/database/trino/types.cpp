@@ -36,10 +36,10 @@ std::vector<std::string_view> split_parameters(std::string_view text) {
 /// Takes a field's name off its type, if it has one.
 std::string take_name(std::string_view& field) {
   const size_t space = find_outside(field, ' ');
-  const std::string_view rest = field.substr(space);
+  const std::string rest = http::lower_case(field.substr(space));
   if (rest.empty() || rest == " with time zone" || rest == " day to second" || rest == " year to month") return {};
   const std::string_view written = field.substr(0, space);
-  field = http::trimmed(rest);
+  field = http::trimmed(field.substr(space));
   if (!written.starts_with('"')) return std::string(written);
   std::string name;
   for (size_t at = 1; at + 1 < written.size(); at += written[at] == '"' ? 2 : 1) name += written[at];

@@ -1,0 +1,3 @@
+if(TARGET table_export)
+  add_dependencies(bench_database table_export)
+endif()
