@@ -18,6 +18,7 @@
 #include <charconv>
 #include <deque>
 #include <thread>
+#include <tuple>
 
 namespace millrace::monitor {
 
@@ -88,7 +89,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void close() {
     error_code ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
   }
 
  private:
@@ -113,7 +114,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     asio::async_write(socket_, asio::buffer(text_),
                       [self = shared_from_this()](const error_code& /*error*/, size_t /*size*/) {
                         error_code ignored;
-                        self->socket_.shutdown(tcp::socket::shutdown_send, ignored);
+                        std::ignore = self->socket_.shutdown(tcp::socket::shutdown_send, ignored);
                         self->discard_input();
                       });
   }

@@ -48,8 +48,8 @@ bool is_in_background() {
 std::string bar_of(const Progress& progress, Seconds elapsed) {
   constexpr int kWidth = 24;
   const double share = std::min(static_cast<double>(progress.done) / static_cast<double>(progress.expected), 1.0);
-  const std::string bar = fmt::format("[{:<{}}] {}% read", std::string(static_cast<size_t>(share * kWidth), '#'),
-                                      kWidth, static_cast<int>(100 * share));
+  std::string bar = fmt::format("[{:<{}}] {}% read", std::string(static_cast<size_t>(share * kWidth), '#'), kWidth,
+                                static_cast<int>(100 * share));
   if (share == 0 || share == 1) return bar;
   return bar + ", " + rough_span(std::chrono::ceil<std::chrono::seconds>(elapsed * ((1 - share) / share))) + " left";
 }

@@ -41,7 +41,7 @@ std::shared_ptr<const JobStatus> StatusBoard::ask(Duration patience) {
   if (posted_.wait_for(lock, std::min<Duration>(patience, std::chrono::years(100)), [&] { return latest_ != last; }))
     return latest_;
 
-  const auto stale = std::make_shared<JobStatus>(*last);
+  auto stale = std::make_shared<JobStatus>(*last);
   refresh(*stale);
   JobStatus::Stall& stall = stale->stall.emplace();
   stall.duration = Clock::now() - *asked_at_;
