@@ -101,9 +101,10 @@ Submission Submission::prepare(const Graph& graph, const PipelineOptions& option
                         .files = portable::files_to_stage(graph)};
   const std::string folder = fmt::format("/{}.{}", submission.name, submission.request_id);
   const std::string staging = settings.staging_location + folder;
+  const std::string shared = settings.staging_location + "/millrace";
   const std::string temp = settings.temp_location + folder;
   for (portable::StagedFile& file : submission.files) {
-    file.url = (file.is_secret ? staging : settings.staging_location + "/millrace") + '/' + file.name;
+    file.url = fmt::format("{}/{}", file.is_secret ? staging : shared, file.name);
   }
   const portable::beam::Pipeline pipeline = portable::translate(
       graph, options, portable::make_environment(portable::EnvironmentType::docker, settings.image, submission.files));
