@@ -3,6 +3,7 @@
 #include <millrace/connectors/text/framing.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/files/local.hpp>
+#include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/options/quantities.hpp>
 
 #include <arpa/inet.h>
@@ -81,6 +82,20 @@ void read_authority(std::string_view authority, DatabaseConnection& connection) 
   if (!authority.empty()) connection.set("port", authority);
 }
 
+std::string read_password(const std::string& path) {
+  constexpr size_t kLongest = 65536;
+  std::ifstream file(path);
+  if (!file) throw_errno("open", path);
+  std::string text(kLongest, '\0');
+  text.resize(static_cast<size_t>(file.read(text.data(), kLongest).gcount()));
+  if (file.bad()) throw_errno("read", path);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  text.erase(text.find_last_not_of("\r\n") + 1);
+  if (text.empty() || !file.eof() || text.find('\n') != std::string::npos)
+    throw IoError(fmt::format("{} must hold a password on one line, and nothing else", path));
+  return text;
+}
+
 }  // namespace
 
 DatabaseConnection DatabaseConnection::from_url(std::string_view url) {
@@ -147,24 +162,14 @@ DatabaseConnection DatabaseConnection::with_password(Secret secret) const {
 }
 
 DatabaseConnection DatabaseConnection::with_password_from_environment(const std::string& variable) const {
-  const Secret secret(environment(variable.c_str()));
+  const Secret secret(remember_variable(variable));
   if (secret.empty())
     throw OptionError(fmt::format("the environment variable {} holds no password", printable(variable)));
   return with_password(secret);
 }
 
 DatabaseConnection DatabaseConnection::with_password_from_file(const std::string& path) const {
-  constexpr size_t kLongest = 65536;
-  std::ifstream file(path);
-  if (!file) throw_errno("open", path);
-  std::string text(kLongest, '\0');
-  text.resize(static_cast<size_t>(file.read(text.data(), kLongest).gcount()));
-  if (file.bad()) throw_errno("read", path);
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  text.erase(text.find_last_not_of("\r\n") + 1);
-  if (text.empty() || !file.eof() || text.find('\n') != std::string::npos)
-    throw IoError(fmt::format("{} must hold a password on one line, and nothing else", path));
-  return with_password(Secret(std::move(text)));
+  return with_password(Secret(remember("password file " + path, [&] { return read_password(path); })));
 }
 
 DatabaseTls DatabaseConnection::effective_tls() const {

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace millrace {
 namespace {
@@ -63,7 +64,8 @@ std::shared_ptr<Job> start_job(const Graph& graph, const PipelineOptions& option
   if (replay != nullptr && !replay->admit(graph, options)) return std::make_shared<SkippedJob>();
   if (options.ui && is_distributed(options) && !is_worker()) {
     Logger(options.log_level, options.log_sink)
-        .write(LogLevel::warn, {}, "--ui serves nothing: " + options.runner + " has its own page, which shows this job");
+        .write(LogLevel::warn, {},
+               "--ui serves nothing: " + options.runner + " has its own page, which shows this job");
   }
   return runner_of(options).start(graph, options);
 }
@@ -83,6 +85,13 @@ bool is_worker() { return ProgramReplay::instance() != nullptr && ProgramReplay:
 std::string remember(const std::string& question, FunctionRef<std::string()> ask) {
   ProgramReplay* replay = ProgramReplay::instance();
   return replay != nullptr ? replay->remember(question, ask) : ask();
+}
+
+std::string remember_variable(const std::string& name) {
+  return remember("$" + name, [&] {
+    const char* value = std::getenv(name.c_str());
+    return std::string(value == nullptr ? "" : value);
+  });
 }
 
 }  // namespace millrace

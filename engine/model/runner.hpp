@@ -60,5 +60,7 @@ bool is_worker();
 /// For what a program reads before it builds a pipeline, such as a variable or a file. Returns ask(); a worker gets
 /// the last answer that the submitting process had. It may be a secret.
 std::string remember(const std::string& question, FunctionRef<std::string()> ask);
+/// The same for an environment variable. Empty if it is not set.
+std::string remember_variable(const std::string& name);
 
 }  // namespace millrace

@@ -41,13 +41,6 @@ std::string read_secret(const std::string& flag, const std::string& path) {
   return {text.data(), text.size()};
 }
 
-std::string read_variable(const std::string& name) {
-  return remember("$" + name, [&] {
-    const char* value = std::getenv(name.c_str());
-    return std::string(value == nullptr ? "" : value);
-  });
-}
-
 Texts split_items(const Texts& values) {
   Texts items;
   for (const std::string& value : values) {
@@ -179,7 +172,7 @@ void apply_flags(std::span<const OptionField> fields, std::span<const char* cons
   FlagReader flags(fields, arguments);
   std::vector<std::string> missing;
   for (const OptionField& field : fields) {
-    const std::string inherited = field.variable.empty() ? "" : read_variable(field.variable);
+    const std::string inherited = field.variable.empty() ? "" : remember_variable(field.variable);
     if (const Texts given = flags.given(field); !given.empty()) {
       assign(field, flag_of(field), given);
     } else if (!inherited.empty()) {

@@ -13,11 +13,14 @@
 #include <cstdio>
 #include <mutex>
 #include <sstream>
+#include <thread>
 
 namespace millrace::portable {
 namespace {
 
 using Answers = std::map<std::string, std::string>;
+
+constexpr std::chrono::seconds kTimeToWindUp(2);
 
 /// The way to one job. Only the program that wrote it reads it. Pipelines are numbered as they are made and jobs as
 /// they start; only those of distributed runners count.
@@ -187,7 +190,13 @@ class Replayer final : public ProgramReplay {
     report({&kServing, 1});
     is_serving_ = true;
     try {
-      serve(graph, options, address_, {});
+      serve(graph, options, address_, {}, [this] {
+        // User code that is stuck must not keep the process alive.
+        std::thread([this] {
+          std::this_thread::sleep_for(kTimeToWindUp);
+          end({});
+        }).detach();
+      });
     } catch (const std::exception& error) {
       end(error.what());
     }
@@ -200,10 +209,15 @@ class Replayer final : public ProgramReplay {
   }
 
   /// The rest of the program is for the submitting process alone, so this one waits to be killed.
-  [[noreturn]] void end(const std::string& problem) const {
+  [[noreturn]] void end(const std::string& problem) {
+    if (has_ended_.test_and_set()) wait_to_be_killed();
     std::fflush(stdout);
     report(kEnded + problem);
     ::close(report_);
+    wait_to_be_killed();
+  }
+
+  [[noreturn]] static void wait_to_be_killed() {
     while (true) ::pause();
   }
 
@@ -213,6 +227,7 @@ class Replayer final : public ProgramReplay {
   std::atomic<uint64_t> pipelines_ = 0;
   std::atomic<uint64_t> jobs_ = 0;
   std::atomic<bool> is_serving_ = false;
+  std::atomic_flag has_ended_;
 };
 
 Recorder& recorder() { return dynamic_cast<Recorder&>(*ProgramReplay::instance()); }

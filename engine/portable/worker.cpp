@@ -55,7 +55,7 @@ class Worker {
         options_(with_log_sink(options, connections_->log_sink())),
         workshop_{graph, lowered_, options_, *connections_, cache_} {}
 
-  void run(const std::stop_token& stop) {
+  void run(const std::stop_token& stop, const std::function<void()>& on_hang_up) {
     const std::stop_callback on_stop(stop, [this] { connections_->hang_up(); });
     // Bundles block, and the runner decides how many there are, so each instruction has a thread.
     std::list<std::future<void>> running;
@@ -69,6 +69,7 @@ class Worker {
       running.push_back(std::async(std::launch::async, [this, request] { answer(request); }));
     }
     connections_->hang_up();
+    if (on_hang_up) on_hang_up();
     const std::lock_guard lock(mutex_);
     for (const auto& [instruction, bundle] : bundles_) {
       if (bundle.processor != nullptr) bundle.processor->cancel();
@@ -200,8 +201,8 @@ class Worker {
 }  // namespace
 
 void serve(const Graph& graph, const PipelineOptions& options, const WorkerAddress& address,
-           const std::stop_token& stop) {
-  Worker(graph, options, address).run(stop);
+           const std::stop_token& stop, const std::function<void()>& on_hang_up) {
+  Worker(graph, options, address).run(stop, on_hang_up);
 }
 
 }  // namespace millrace::portable

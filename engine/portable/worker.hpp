@@ -3,6 +3,7 @@
 #include <millrace/engine/model/graph.hpp>
 #include <millrace/engine/options/pipeline_options.hpp>
 
+#include <functional>
 #include <stop_token>
 #include <string>
 
@@ -17,8 +18,8 @@ struct WorkerAddress {
 };
 
 /// Runs the runner's bundles of a program's graph, until the runner hangs up or `stop` is asked for. One process may
-/// serve several times at once.
+/// serve several times at once. It calls `on_hang_up` before it waits for the bundles that are still running.
 void serve(const Graph& graph, const PipelineOptions& options, const WorkerAddress& address,
-           const std::stop_token& stop);
+           const std::stop_token& stop, const std::function<void()>& on_hang_up = {});
 
 }  // namespace millrace::portable

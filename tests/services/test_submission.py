@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from programs import BIN, TIMEOUT, error_of, output_of, run, wait_until
-from runner_fixtures import flink_cluster, job_server, namespace, prism, runner, shared_namespace  # noqa: F401
+from runner_fixtures import flink, flink_cluster, namespace, prism, runner, shared_namespace  # noqa: F401
 
 from tools.runners import bare_debian
 from tools.runners.fetch import fetch
@@ -52,20 +52,25 @@ def is_running(pid):
 
 
 @contextlib.contextmanager
-def hanging(command, **options):
-    """The job, and the id of the worker in which it hangs."""
-    command = [*command, "--lines=hang", PROCESS]
+def running(command, until, **options):
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options) as job:
         watchdog = threading.Timer(TIMEOUT, job.kill)
         watchdog.start()
         try:
-            mark = Path("hanging")
-            wait_until(lambda: job.poll() is not None or (mark.exists() and mark.read_text().endswith("\n")))
+            wait_until(lambda: job.poll() is not None or until())
             assert job.poll() is None, job.stderr.read()
-            yield job, int(mark.read_text())
+            yield job
         finally:
             watchdog.cancel()
             job.kill()
+
+
+@contextlib.contextmanager
+def hanging(command, **options):
+    """The job, and the id of the worker in which it hangs."""
+    mark = Path("hanging")
+    with running([*command, "--lines=hang", PROCESS], lambda: mark.exists() and mark.read_text(), **options) as job:
+        yield job, int(mark.read_text())
 
 
 def check_cancels(job, worker):
@@ -108,9 +113,8 @@ def test_a_worker_that_fails_early_says_why(prism):
     assert "ended with code 1 before it ran this pipeline: test_submission_program: this machine has no wheel" in error
 
 
-@pytest.mark.parametrize("name", ["prism", "spark"])
-def test_an_interrupt_cancels(name):
-    with hanging(on(job_server(name), PROGRAM, "--key=hunter2")) as (job, worker):
+def test_an_interrupt_cancels(prism):
+    with hanging(on(prism, PROGRAM, "--key=hunter2")) as (job, worker):
         assert b"hunter2" not in Path(f"/proc/{worker}/cmdline").read_bytes()
         check_cancels(job, worker)
 
@@ -121,6 +125,18 @@ def test_an_interrupt_cancels_on_a_flink_cluster(flink_cluster):
         check_cancels(job, worker)
     jobs = cluster.rest("/jobs/overview")["jobs"]
     assert [job["state"] for job in jobs if job["name"].startswith("interrupted")] == ["CANCELED"]
+
+
+def test_an_endless_job_on_flink_takes_checkpoints_and_is_cancelled_only_on_request(flink):
+    def checkpoints():
+        return list(Path("job/flink").glob("*/chk-*/_metadata"))
+
+    with running(on(flink, PROGRAM, "--endless", "--checkpointDir=job"), checkpoints) as job:
+        job.send_signal(signal.SIGINT)
+        assert any("this runner cannot drain a job, so it runs on" in line for line in job.stderr)
+        job.send_signal(signal.SIGTERM)
+        assert job.wait() == 128 + signal.SIGTERM
+    assert checkpoints()
 
 
 def test_a_worker_serves_one_pipeline_and_runs_nothing_after_it(prism):

@@ -44,7 +44,7 @@ std::string act_on(const std::string& line, const Options& options) {
 void build(mr::Pipeline& p, const Options& options) {
   if (mr::is_worker() && options.in_worker == "fail") throw mr::Error("this machine has no wheel");
   const char* name = mr::is_worker() && options.in_worker == "differ" ? "Other" : "Act";
-  if (options.endless) p | mr::GenerateSequence::from(0);
+  if (options.endless) p | mr::PeriodicImpulse::every(mr::Duration(100));
   const auto lines = p | mr::Create(options.lines) |
                      mr::named(name, mr::Map([&options](const std::string& line) { return act_on(line, options); }));
   if (options.appends) {
