@@ -41,6 +41,9 @@ void add_flink_options(const PipelineOptions& options, bool is_bounded, std::map
   out["execution_retry_delay"] = "2000";
   if (is_bounded) return;
   out["checkpointing_interval"] = std::to_string(options.checkpoint_interval.value_or(std::chrono::seconds(1)).count());
+  // Otherwise the output of a bundle that a checkpoint ends waits for the next bundle, while the watermark goes on. An
+  // endless source's splits, which come in one bundle, would never be read.
+  out["finish_bundle_before_checkpointing"] = "true";
   // Otherwise the cluster's own settings say where checkpoints go.
   if (options.checkpoint_dir.empty() && !is_local) return;
   out["state_backend"] = "filesystem";
