@@ -51,7 +51,8 @@ std::string worker_command() {
 
 /// Unique, so that a cluster's job can be found by it, and plain, because runners make paths and headers of it.
 std::string submitted_name(std::string name) {
-  std::replace_if(name.begin(), name.end(), [](char c) { return c < 0 || (std::isalnum(c) == 0 && c != '_'); }, '-');
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char c) { return c > 'z' || (std::isalnum(c) == 0 && c != '_'); }, '-');
   return name.substr(0, 100) + '-' + random_name(8);
 }
 

@@ -161,7 +161,7 @@ TEST_CASE("a wrong flag is named, with the cause") {
       {{"--folow"}, R"(unknown option --folow; did you mean "--follow"?)"},
       {{"--thread=2"}, R"(unknown option --thread; did you mean "--threads"?)"},
       {{"--job=x"}, R"(unknown option --job; did you mean "--jobName"?)"},
-      {{"--jobEndpoint=host:1"}, "unknown option --jobEndpoint"},
+      {{"--cluster=host:1"}, "unknown option --cluster"},
       {{"--x\ny"}, "unknown option --x\\ny"},
       {{"-limit=2"}, R"(argument 1, "-limit=2", is not an option; did you mean "--limit"?)"},
       {{"--topics", "a.txt", "b.txt"},
