@@ -1,4 +1,5 @@
 #include <millrace/connectors/cloud/credentials.hpp>
+#include <millrace/connectors/text/framing.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/files/local.hpp>
 
@@ -26,7 +27,6 @@ std::string path_in_home(std::string_view name) {
 
 std::optional<std::string> read_settings(const std::string& path) {
   constexpr size_t kLargest = size_t{16} << 20;
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   try {
     const std::shared_ptr<FileSystem> files = local_file_system();
     const std::optional<FileInfo> info = path.empty() ? std::nullopt : files->info(path);

@@ -74,7 +74,9 @@ Conditions::Conditions(DatabaseKind kind, sql::Columns columns, std::vector<data
     : kind_(kind), columns_(std::move(columns)), sources_(std::move(sources)) {}
 
 std::string Conditions::name(size_t position) const {
-  return database::quote_name(sources_[position].name) + (sources_[position].base == "enum" ? "::text" : "");
+  const database::Column& source = sources_[position];
+  // Beside an oid, -1 would be taken for 4294967295.
+  return database::quote_name(source.name) + (source.base == "enum" ? "::text" : source.base == "oid" ? "::int8" : "");
 }
 
 Conditions::Order Conditions::order_of(size_t position) const {

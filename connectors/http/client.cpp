@@ -24,6 +24,7 @@ struct Curl {
   MILLRACE_CURL(easy_reset);
   MILLRACE_CURL(easy_cleanup);
   MILLRACE_CURL(easy_setopt);
+  MILLRACE_CURL(easy_getinfo);
   MILLRACE_CURL(easy_strerror);
   MILLRACE_CURL(multi_init);
   MILLRACE_CURL(multi_cleanup);
@@ -95,8 +96,10 @@ struct Receiver {
   Response response;
 };
 
-Fault fault_of(CURLcode code) {
+Fault fault_of(CURLcode code, bool has_sent) {
   switch (code) {
+    case CURLE_OPERATION_TIMEDOUT:
+      return has_sent ? Fault::interrupted : Fault::unreachable;
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_CONNECT:
@@ -141,7 +144,7 @@ class Channel {
     Response& response = receiver.response;
     if (code != CURLE_OK) {
       response.status = 0;
-      response.fault = fault_of(code);
+      response.fault = fault_of(code, has_sent());
       response.failure = error_.front() != '\0' ? error_.data() : curl().easy_strerror(code);
       if (response.fault == Fault::too_large) response.failure = "the answer is too large";
       if (response.fault == Fault::cancelled) response.failure = "cancelled";
@@ -156,6 +159,11 @@ class Channel {
   }
   void set_text(CURLoption option, const std::string& text) {
     if (!text.empty()) set(option, text.c_str());
+  }
+
+  bool has_sent() const {
+    long size = 0;
+    return curl().easy_getinfo(easy_.get(), CURLINFO_REQUEST_SIZE, &size) != CURLE_OK || size > 0;
   }
 
   void configure(const ClientOptions& options) {

@@ -1,4 +1,4 @@
-// For tests/services/test_database_write.py: writes items.jsonl to the table "stock".
+// For tests/services/test_database_write.py: writes items.jsonl to the table "stock", or "twice".
 
 #include <millrace/connectors/database/write.hpp>
 #include <millrace/connectors/formats/json_io.hpp>
@@ -31,6 +31,8 @@ int main(int argc, char** argv) {
     auto items = p | mr::JsonIO::read<Item>("items.jsonl");
     if (options.mode == "structs") {
       items | mr::DatabaseIO::write(database, "stock").upserting({"id"}).deleting_if("is_sold_out");
+    } else if (options.mode == "twice") {
+      for (int i = 0; i < 2; ++i) items | mr::DatabaseIO::write(database, "twice").deleting_if("is_sold_out");
     } else {
       items | mr::Convert::to_rows() | mr::DatabaseIO::write(database, "stock").deleting_if("is_sold_out");
     }

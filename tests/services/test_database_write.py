@@ -150,6 +150,22 @@ def test_a_finite_job_outlasts_cut_connections(postgres):
     assert stored(postgres, f"SELECT count(*), count(DISTINCT id) AS ids FROM {table}") == [(12_000, 12_000)]
 
 
+def test_a_finite_job_is_not_ended_for_idling(postgres):
+    setting = "idle_in_transaction_session_timeout"
+    table = create(postgres, f"id int, allowed text DEFAULT current_setting('{setting}')")
+    insert = f"INSERT INTO {place(postgres, table)} SELECT 1 AS id"
+    output_of(*SQL, insert, env=os.environ | {"PGOPTIONS": f"-c {setting}=1h"})
+    assert stored(postgres, f"SELECT allowed FROM {table}") == [("0",)]
+
+
+def test_writes_of_one_job_that_wait_for_each_other_fail(postgres):
+    postgres.sql("CREATE TABLE twice (id int PRIMARY KEY, name text, price numeric, grid int[], sizes jsonb)")
+    append("items.jsonl", [{"id": 1}])
+    message = error_of(BIN / "test_database_write_program", f"--database={postgres.url()}", "--mode=twice")
+    assert "waits for a row that another write of this job has changed" in message
+    assert stored(postgres, "SELECT * FROM twice") == []
+
+
 def test_an_endless_job_updates_deletes_and_sets_refused_rows_aside(postgres):
     postgres.sql("CREATE DOMAIN written_small AS int NOT NULL CHECK (VALUE < 100)")
     table = create(postgres, "id serial PRIMARY KEY, k text UNIQUE, total written_small")

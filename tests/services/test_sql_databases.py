@@ -1,13 +1,16 @@
 """The SQL table types postgresql, trino and presto: reading, filters and lookups, against real servers."""
 
 import json
+import os
 import random
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 from database_checks import FOLLOW, append, create, declared, quoted, rows, stored
+from http_server import HOST
 from kafka_checks import Job
 from programs import error_of, output_of
 from windowed_sql import SQL
@@ -80,6 +83,24 @@ def test_trino_tests_what_it_means_as_we_do(trino, scheme):
     url = trino.url(f"memory/default/asked_{scheme}").replace("trino", scheme, 1)
     pushed = ["s < 'a'", f"s IN ({quoted(ODD)}, 'é')", "d > 0.25", "at < '2024-01-01 00:00:00'", "day IS NULL"]
     check_filters(declared("t", url, splits=1), pushed, ["x > 5", "c = 'a'"])
+
+
+def test_an_oid_is_compared_as_a_number(postgres):
+    table = create(postgres, "id oid", "INSERT INTO {t} VALUES (1), (2), (3), (4294967295)")
+    pushed = ["id > -1", "id = -1", "id < 5000000000", "id > 2.5", "id IN (1, 2)"]
+    check_filters(declared("t", f"{postgres.url()}/{table}"), pushed, [])
+
+
+def test_a_server_that_never_finishes_connecting_is_soon_given_up():
+    direct = os.environ | {"no_proxy": "*"}
+    with socket.create_server((HOST, 0)) as silent:
+        location = f"trino://ada@{HOST}:{silent.getsockname()[1]}/a/b/c?tls=verify&timeout=300ms&attempts=5"
+        assert "cannot reach Trino" in error_of(*SQL, f"SELECT * FROM '{location}'", env=direct)
+        silent.setblocking(False)
+        for _ in range(3):
+            silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
 
 
 def test_only_the_used_columns_are_asked_for(postgres):

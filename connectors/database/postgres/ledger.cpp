@@ -1,5 +1,6 @@
 #include <millrace/connectors/database/postgres/ledger.hpp>
 #include <millrace/connectors/database/quoting.hpp>
+#include <millrace/connectors/database/retries.hpp>
 #include <millrace/engine/base/random_name.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/options/pipeline_options.hpp>
@@ -13,6 +14,13 @@ constexpr const char* kEndHolders = R"(
 SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_locks JOIN pg_catalog.pg_stat_activity USING (pid)
 WHERE locktype = 'advisory' AND classid = $1 AND objid = $2 AND objsubid = 2 AND granted
   AND datname = pg_catalog.current_database() AND usename = session_user)";
+
+/// Gives a row if the holder of the first lock waits for the transaction of one that holds the second.
+constexpr const char* kWaitsForHolder = R"(
+WITH locks AS (SELECT * FROM pg_catalog.pg_locks WHERE locktype IN ('advisory', 'transactionid'))
+SELECT FROM locks awaited JOIN locks held USING (transactionid)
+WHERE NOT awaited.granted AND awaited.pid IN (SELECT pid FROM locks WHERE (classid, objid, objsubid) = ($1, $2, 2))
+  AND held.granted AND held.pid IN (SELECT pid FROM locks WHERE (classid, objid, objsubid) = ($3, $4, 2)))";
 
 constexpr const char* kMarkerColumns =
     "job_id text, transform text, job_name text NOT NULL, target text NOT NULL, claim text, block text, "
@@ -120,7 +128,7 @@ void Marker::stop_as_fenced() const {
                   printable(job_name_), printable(target_), printable(table_)));
 }
 
-SoleTransaction::SoleTransaction() : lock_(random_name(16)) {}
+SoleTransaction::SoleTransaction(std::string_view job_id) : lock_(random_name(16)), job_lock_(job_id) {}
 
 bool SoleTransaction::take_over(Loader& loader) {
   if (id_.empty()) return false;
@@ -140,7 +148,12 @@ bool SoleTransaction::take_over(Loader& loader) {
 
 void SoleTransaction::begin(Loader& loader) {
   lock_.begin(loader);
-  const Result own = loader.server().execute(fmt::format("SELECT pg_catalog.txid_current(), {}", kEpoch));
+  // It idles between blocks, and each time that the server ended it for that, all would be sent again.
+  loader.server().execute("SET LOCAL idle_in_transaction_session_timeout = 0");
+  const Result own = loader.server().execute(
+      fmt::format("SELECT pg_catalog.txid_current(), {}, pg_catalog.pg_advisory_xact_lock_shared($1::int4, $2::int4)",
+                  kEpoch),
+      job_lock_.key());
   id_ = own.text(0, 0);
   epoch_ = own.text(0, 1);
 }
@@ -148,6 +161,20 @@ void SoleTransaction::begin(Loader& loader) {
 void SoleTransaction::commit(Loader& loader) {
   is_in_doubt_ = true;
   loader.server().execute("COMMIT");
+}
+
+bool SoleTransaction::await_deadlock(const DatabaseConnection& connection, const std::stop_token& stop) const {
+  using std::chrono::seconds;
+  std::vector<Parameter> keys = lock_.key();
+  keys.insert(keys.end(), job_lock_.key().begin(), job_lock_.key().end());
+  for (http::Backoff pauses({.first = seconds(2), .longest = seconds(30), .attempts = INT32_MAX});
+       pauses.wait({}, stop);) {
+    try {
+      if (Connection(connection, stop).execute(kWaitsForHolder, keys).rows() > 0) return true;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the server may have no room for one more session.
+    }
+  }
+  return false;
 }
 
 }  // namespace millrace::database::pq

@@ -18,6 +18,7 @@ class WriterLock {
   void begin(Loader& loader) const;
   /// The same, after which every earlier transaction of the writer is over.
   void seize(Loader& loader) const;
+  const std::vector<Parameter>& key() const { return key_; }
 
  private:
   std::vector<Parameter> key_;
@@ -52,15 +53,20 @@ class Marker {
 /// For a job that takes none: its one transaction, whose outcome the server remembers.
 class SoleTransaction {
  public:
-  SoleTransaction();
+  explicit SoleTransaction(std::string_view job_id);
 
   /// For each new session: whether it has been committed. Throws Error if that cannot be known.
   bool take_over(Loader& loader);
   void begin(Loader& loader);
   void commit(Loader& loader);
+  /// Any thread may call it, and it throws no Error. Returns false at a stop, and true once this transaction
+  /// waits for another of its job's. The job commits those last, and the server cannot know that.
+  bool await_deadlock(const DatabaseConnection& connection, const std::stop_token& stop) const;
 
  private:
   WriterLock lock_;
+  /// The job's transactions all share it, and are known by it.
+  WriterLock job_lock_;
   std::string id_;
   /// Changes when the server restarts or recovers from a crash.
   std::string epoch_;

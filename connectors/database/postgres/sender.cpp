@@ -1,5 +1,6 @@
 #include <millrace/connectors/database/postgres/sender.hpp>
 #include <millrace/connectors/database/retries.hpp>
+#include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 
 #include <fmt/format.h>
@@ -28,6 +29,7 @@ Sender::Sender(const StageContext& stage, const Target& target, const std::strin
       wake_driver_(stage.loop().make_waker([] {})),
       rejects_rows_(rejects_bad_records(stage.job())),
       marker_(stage.is_checkpointed() ? std::optional(Marker(stage, target, marker_table)) : std::nullopt),
+      sole_(stage.job_id()),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 bool Sender::await_start() { return await(Phase::started); }
@@ -144,6 +146,7 @@ bool Sender::send_checkpoints(Phase allowed) {
 bool Sender::send_sole_transaction(Phase allowed) {
   const uint64_t end = spool_.begin() + spool_.released().blocks;
   const bool is_open = next_ > spool_.begin();
+  const std::jthread watcher = watch_for_deadlock();
   if (next_ < end) {
     if (!is_open) sole_.begin(*loader_);
     if (!is_open && rejects_rows_) loader_->check_constraints();
@@ -157,6 +160,18 @@ bool Sender::send_sole_transaction(Phase allowed) {
   if (is_open) allowed == Phase::finished ? loader_->check_constraints() : sole_.commit(*loader_);
   reach(allowed);
   return false;
+}
+
+std::jthread Sender::watch_for_deadlock() const {
+  return std::jthread([this](const std::stop_token& stop) {
+    if (!sole_.await_deadlock(target_.connection, stop)) return;
+    const std::string cause = fmt::format(
+        "the write to table {} waits for a row that another write of this job has changed, and a finite job commits "
+        "only at its end; flatten their inputs into one write",
+        printable(target_.table));
+    stage_.job().fail(std::make_exception_ptr(JobError(name_, cause)));
+    wake_driver_();
+  });
 }
 
 void Sender::send_batch(uint64_t end) {

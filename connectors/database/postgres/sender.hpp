@@ -46,6 +46,7 @@ class Sender {
   /// Each returns whether there was anything to do.
   bool send_checkpoints(Phase allowed);
   bool send_sole_transaction(Phase allowed);
+  std::jthread watch_for_deadlock() const;
   void send_batch(uint64_t end);
   void set_aside(const Loader::Refusal& refusal, const std::string& name);
   void allow(Phase phase);
