@@ -31,7 +31,7 @@ bool is_of_runners(const OptionField& field) {
   return field.of_pipeline && std::find(kOfRunners.begin(), kOfRunners.end(), field.name) != kOfRunners.end();
 }
 
-/// Programs had options of these names before every pipeline did, and theirs win.
+/// A program's own option of the same name takes the place of such a one.
 bool gives_way(const OptionField& field) {
   return is_of_runners(field) || (field.of_pipeline && (field.name == "ui" || field.name == "print_graph"));
 }
