@@ -90,6 +90,11 @@ int Runner::run_script(const std::string& text, const std::string& origin) {
       if (!query) continue;
       is_open = query->target && sql::traits_of(*query->plan).is_endless;
       if (job.end > 0 && !is_open) break;
+      if (!query->target && std::exchange(begin.builder().is_distributed, false) && !query->plan->as<sql::Values>()) {
+        throw GraphError(
+            "the workers of a distributed runner cannot print a result; write it to files or a topic "
+            "with INSERT INTO 'LOCATION' SELECT ...");
+      }
       const sql::Result result = sql::apply_query(begin, *query, session_.settings());
       if (!query->target) print(*query, result, job);
       job.end = next + 1;
@@ -123,6 +128,8 @@ detail::Ending Runner::run_job(const Job& job, bool is_last) {
     options.checkpoint_dir.empty() ? options.job_name += '-' + suffix : options.checkpoint_dir += '/' + suffix;
   }
   const Graph& graph = job.pipeline.graph();
+  // What SHOW, DESCRIBE or EXPLAIN has found is printed here whatever the runner.
+  if (job.prints) options.runner = PipelineOptions().runner;
   if (is_worker()) {
     // It serves the job or skips it, and has nothing to show.
     start_job(graph, options);

@@ -37,8 +37,7 @@ void add_flink_options(const PipelineOptions& options, bool is_bounded, std::map
   // In one process there is no machine to lose, and an error would only come again.
   const bool is_local =
       options.flink_master == "[local]" || (options.job_endpoint.empty() && has_local_master(options));
-  if (is_local || is_bounded) out["number_of_execution_retries"] = is_local ? "0" : "3";
-  out["execution_retry_delay"] = "2000";
+  if (is_local) out["number_of_execution_retries"] = "0";
   if (is_bounded) return;
   out["checkpointing_interval"] = std::to_string(options.checkpoint_interval.value_or(std::chrono::seconds(1)).count());
   // Otherwise the output of a bundle that a checkpoint ends waits for the next bundle, while the watermark goes on. An

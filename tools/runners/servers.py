@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from tools.jars import output_of
 from tools.runners.fetch import fetch
 from tools.runners.namespace import TIED, Namespace
 
@@ -22,10 +23,19 @@ OPENED = ("java.lang", "java.lang.invoke", "java.nio", "java.util", "sun.nio.ch"
 PATIENCE = 180  # Seconds.
 
 
-def java(runner: str, main_class: str, folder: Path, jvm: Sequence[str]) -> list[str | Path]:
+def java(
+    runner: str, main_class: str, folder: Path, jvm: Sequence[str], *, own_classes: Path | None = None
+) -> list[str | Path]:
+    class_path = f"{fetch(runner)}/*" + (f":{own_classes}" if own_classes else "")
     settings = [f"-Djava.io.tmpdir={folder}", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
     opens = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in OPENED]
-    return ["java", *settings, *jvm, *opens, "-cp", fetch(runner) / "*", main_class]
+    return ["java", *settings, *jvm, *opens, "-cp", class_path, main_class]
+
+
+def compile_java(runner: str, source: Path, folder: Path) -> Path:
+    """The folder with its classes."""
+    output_of(["javac", "-proc:none", "-cp", fetch(runner) / "*", "-d", folder / source.stem, source])
+    return folder / source.stem
 
 
 class Server:
@@ -92,7 +102,14 @@ class JobServer(Server):
             command = [fetch(runner), "--job_port", str(self._port), "--serve_http=false"]
         elif runner == "flink":
             self.flags.append(f"--flinkMaster={cluster.address if cluster else '[local]'}")
-            command = [*java(runner, "org.apache.beam.runners.flink.FlinkJobServerDriver", folder, jvm), *common]
+            classes = None
+            if cluster:
+                classes = compile_java(runner, Path(__file__).with_name("NothingToUpload.java"), folder)
+                self.flags.append("--runnerOptions=pipeline_resources_detector_factory_class=NothingToUpload")
+            driver = java(
+                runner, "org.apache.beam.runners.flink.FlinkJobServerDriver", folder, jvm, own_classes=classes
+            )
+            command = [*driver, *common]
         else:
             jvm = [*jvm, "-Dspark.ui.enabled=false"]
             driver = java(runner, "org.apache.beam.runners.spark.SparkJobServerDriver", folder, jvm)
@@ -153,6 +170,10 @@ class FlinkCluster:
             "state.checkpoints.dir": (folder / "checkpoints").absolute().as_uri(),
             # A killed TaskManager is missed within seconds.
             "heartbeat.interval": "1s",
+            # Beam cannot choose one for a finite job.
+            "restart-strategy.type": "fixed-delay",
+            "restart-strategy.fixed-delay.attempts": 4,
+            "restart-strategy.fixed-delay.delay": "2s",
             # A task that waits for its worker must be interrupted more than once.
             "task.cancellation.interval": "500ms",
             **(settings or {}),

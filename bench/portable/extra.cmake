@@ -1,0 +1,5 @@
+millrace_link_optional_parts(bench_formats_requests)
+add_dependencies(bench_portable bench_formats_requests bench_wordcount_zipf_text)
+if(MILLRACE_BUILD_EXAMPLES)
+  add_dependencies(bench_portable wordcount)
+endif()
