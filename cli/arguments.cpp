@@ -28,7 +28,8 @@ struct Flags {
 
   void describe(Help& help) const {
     help.summary(
-        "Runs SQL over files, logs and topics. Without statements it reads them from standard input, with a prompt on "
+        "Runs SQL over files, logs, topics and databases. Without statements it reads them from standard input, with a "
+        "prompt on "
         "a terminal.");
     help(file, "Reads the statements from this file. Also -f FILE.").placeholder("FILE");
     help(follow, "Files and topics are endless.");

@@ -56,7 +56,7 @@ int run_command(std::span<const char* const> words) {
     throw OptionError("the first argument must be a command, as in: millrace sql 'SELECT 1'");
   std::fputs(
       "Usage: millrace COMMAND [OPTION]...\n\nCommands:\n"
-      "  sql      Runs SQL over files, logs and topics.\n"
+      "  sql      Runs SQL over files, logs, topics and databases.\n"
       "  inspect  Shows what a job directory holds.\n\nOptions:\n"
       "  --help     Prints this, or after a command its options.\n"
       "  --version  Prints the version.\n",

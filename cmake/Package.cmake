@@ -24,6 +24,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION utils)
 set(CPACK_PACKAGE_CONTACT "The Millrace project")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-    "The millrace program runs SQL over files, logs and Kafka topics. The headers,\nstatic libraries and CMake files build pipelines into programs of your own.")
+    "The millrace program runs SQL over files, logs, Kafka topics and databases. The\nheaders, static libraries and CMake files build pipelines into programs of your own.")
 set(CPACK_STRIP_FILES ON)
 include(CPack)

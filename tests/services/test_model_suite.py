@@ -3,9 +3,8 @@
 import re
 
 import pytest
-from runner_fixtures import job_server
-
 from programs import BIN, ROOT, output_of
+from runner_fixtures import job_server
 
 COLUMNS = ("embedded", "prism", "flink", "spark")
 INPUTS = {"finite": "Finite", "scripted": "Endless", "endless": "Endless"}
@@ -39,7 +38,9 @@ def test_cases_pass_or_are_refused_as_documented(column, group):
 
     table = documented(column)
     assert cases
-    assert {name: not refusal for name, refusal in cases.items()} == {name: table[INPUTS[group], name] for name in cases}
+    assert {name: not refusal for name, refusal in cases.items()} == {
+        name: table[INPUTS[group], name] for name in cases
+    }
     for name, refusal in cases.items():
         assert not refusal or (refusal.startswith(f"{name}/") and column.title() in refusal)
     if group == "finite":
