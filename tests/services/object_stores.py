@@ -21,6 +21,7 @@ from http_server import HOST, HttpServer, Reply, Request
 from programs import wait_until
 
 from tools import go
+from tools.loopback import free_port
 
 FAKE_GCS_SERVER = "github.com/fsouza/fake-gcs-server@v1.56.1"
 AWS_KEY, AWS_SECRET = "AKIDEXAMPLE", "not-a-real-secret"
@@ -64,8 +65,7 @@ def cloud_environment(**settings):
 def _start(command_for):
     if os.environ.get("MILLRACE_SERVICES") != "1":
         pytest.skip("starts an object store: ./run test --services")
-    with socket.create_server((HOST, 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = ["setpriv", "--pdeathsig", "KILL", *command_for(str(port))]
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     process = subprocess.Popen(command, env=cloud_environment(), **quiet)

@@ -16,6 +16,8 @@ from http_server import HttpServer, Reply
 from object_stores import GcsBucket, S3Bucket, cloud_environment, gcs, s3  # noqa: F401
 from programs import BIN, error_of, output_of, wait_until
 
+from tools.loopback import make_certificate
+
 SQL = (BIN / "millrace", "sql", "--format=csv")
 COPY = BIN / "test_cloud_program"
 MIB = 1 << 20
@@ -346,8 +348,7 @@ def test_what_a_bucket_cannot_do_is_refused():
 
 
 def test_tls_is_verified(s3):  # noqa: F811
-    kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-subj", "/CN=127.0.0.1"]
-    output_of("openssl", "req", *kind, "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key", "-out", "ca")
+    make_certificate(Path("key"), Path("ca"))
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("ca", "key")
     statement = f"INSERT INTO '{s3.url}/a.csv' SELECT 1 AS n"

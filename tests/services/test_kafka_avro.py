@@ -24,7 +24,8 @@ from test_kafka_read import Follower, command, results, send
 from test_sql_kafka import SQL, rows, table
 
 from tools import jars
-from tools.kafka.broker import HOST, SMALL_JVM, free_ports
+from tools.kafka.broker import SMALL_JVM
+from tools.loopback import HOST, free_port
 
 
 def record(name, /, **fields):
@@ -73,7 +74,7 @@ def registry(kafka_of_session, tmp_path_factory):
     (archive,) = jars.fetch(Path(__file__).with_name("registry") / "pom.xml").glob("*.tar.gz")
     with tarfile.open(archive) as files:
         files.extractall(folder)
-    (port,), (jar,) = free_ports(1), folder.glob("*-runner.jar")
+    port, (jar,) = free_port(), folder.glob("*-runner.jar")
     url = f"http://{HOST}:{port}/apis/ccompat/v6"
     settings = [f"-Dquarkus.http.host={HOST}", f"-Dquarkus.http.port={port}", "-Dquarkus.oidc.enabled=false"]
     words = ["setpriv", "--pdeathsig", "KILL", "java", *SMALL_JVM, *settings, "-jar", jar]

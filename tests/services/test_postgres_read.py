@@ -14,7 +14,8 @@ from database_reads import checkpointed, command, ids_of, rows_of, stop_half_way
 from faulty_proxy import FaultyTcpProxy
 from programs import BIN, TIMEOUT, error_of, output_of, run, wait_until
 
-from tools.databases.postgres import TLS_USER, free_port
+from tools.databases.postgres import TLS_USER
+from tools.loopback import free_port
 
 pytest_plugins = ["databases"]
 

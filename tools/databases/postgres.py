@@ -3,16 +3,15 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from tools import jars
+from tools.loopback import HOST, free_port, make_certificate
 
-HOST = "127.0.0.1"
 USER, PASSWORD, DATABASE = "miller", "wheel & 'water'", "mill"
 # Has the same password, and is let in only over TLS.
 TLS_USER = "guarded"
@@ -36,11 +35,6 @@ host all all {HOST}/32 scram-sha-256
 """
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as server:
-        return int(server.getsockname()[1])
-
-
 def program(name: str) -> Path:
     """Debian keeps the server's programs off the path."""
     installed = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
@@ -48,13 +42,6 @@ def program(name: str) -> Path:
     if not found:
         raise RuntimeError(f"PostgreSQL's {name} is missing")
     return Path(found)
-
-
-def make_certificate(key: Path, certificate: Path, launcher: Sequence[str] = ()) -> None:
-    """A self-signed one for HOST."""
-    kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
-    names = ["-subj", f"/CN={HOST}", "-addext", f"subjectAltName=IP:{HOST}"]
-    jars.output_of([*launcher, "openssl", "req", *kind, *names, "-keyout", key, "-out", certificate])
 
 
 class Postgres:

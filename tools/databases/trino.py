@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from tools import jars
-from tools.databases.postgres import HOST, PATIENCE, free_port
+from tools.databases.postgres import PATIENCE
+from tools.loopback import HOST, free_port
 
 VERSION = "434"
 PREFIX = jars.CACHE.parent / f"trino-{VERSION}"

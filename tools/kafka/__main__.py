@@ -8,7 +8,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from tools.kafka.broker import HOST, Broker
+from tools.kafka.broker import Broker
+from tools.loopback import HOST
 
 
 def main() -> None:

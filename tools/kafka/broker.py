@@ -1,11 +1,9 @@
 """One Apache Kafka broker on loopback, for ./run kafka, the tests and the benchmarks."""
 
 import signal
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,9 +12,9 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tools import jars
+from tools.loopback import HOST, free_ports, make_certificate
 
 POM = Path(__file__).with_name("pom.xml")
-HOST = "127.0.0.1"
 # Starts quickly and stays small, at the cost of top speed.
 SMALL_JVM = ("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
 PATIENCE = 180  # Seconds.
@@ -42,11 +40,6 @@ SETTINGS = {
     "broker.heartbeat.interval.ms": 300,
     "broker.session.timeout.ms": 5000,
 }
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
 
 
 def java(main_class: str, *arguments: str | Path, jvm: Sequence[str] = SMALL_JVM) -> list[str | Path]:
@@ -165,9 +158,7 @@ class Broker:
 
     def _make_secure(self) -> dict[str, object]:
         key, store = self._folder / "key.pem", self._folder / "keystore.pem"
-        kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
-        names = ["-subj", f"/CN={HOST}", "-addext", f"subjectAltName=IP:{HOST}"]
-        jars.output_of(["openssl", "req", *kind, *names, "-keyout", key, "-out", self.certificate])
+        make_certificate(key, self.certificate)
         store.write_text(key.read_text() + self.certificate.read_text())
         module = "org.apache.kafka.common.security.plain.PlainLoginModule"
         return {
