@@ -4,19 +4,10 @@
 #include <millrace/engine/files/local.hpp>
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace millrace::cloud {
 
 using namespace std::chrono_literals;
-
-std::string environment(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-    if (value != nullptr && *value != '\0') return value;
-  }
-  return {};
-}
 
 bool is_switched_on(const char* name) { return http::lower_case(environment({name})) == "true"; }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <millrace/connectors/http/backoff.hpp>
+#include <millrace/engine/base/environment.hpp>
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/function_ref.hpp>
 
 #include <chrono>
-#include <initializer_list>
 #include <optional>
 #include <string>
 
@@ -19,9 +19,13 @@ class CredentialsError : public Error {
   using Error::Error;
 };
 
-/// The first of these environment variables that is set and not empty, else empty.
-std::string environment(std::initializer_list<const char*> names);
-/// Whether that variable is `true`, in any letter case.
+/// The issuer has answered, and will answer the same again.
+class CredentialsRefused : public CredentialsError {
+ public:
+  using CredentialsError::CredentialsError;
+};
+
+/// Whether that environment variable is `true`, in any letter case.
 bool is_switched_on(const char* name);
 /// Empty if there is no home.
 std::string path_in_home(std::string_view name);

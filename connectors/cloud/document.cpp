@@ -43,18 +43,40 @@ Document::Node node_of(const xml::xml_node<>& element) {
   return node;
 }
 
-/// The parser recurses, and has no limit of its own.
-bool is_too_deep(std::string_view text) {
+constexpr size_t kNowhere = std::string_view::npos;
+
+/// Where the > of the start tag at `at` is, or kNowhere. An attribute's value may hold another.
+size_t end_of_start_tag(std::string_view text, size_t at) {
+  const size_t name_end = text.find_first_of(" \t\r\n/>", at);
+  for (at = text.find_first_of("=>", name_end); at != kNowhere && text[at] == '='; at = text.find_first_of("=>", at)) {
+    const size_t quote = text.find_first_of("\"'", at);
+    at = quote == kNowhere ? kNowhere : text.find(text[quote], quote + 1);
+  }
+  return at;
+}
+
+/// The parser recurses, and has no limit of its own. No store declares a document type, so that is refused unread.
+bool is_safe_to_parse(std::string_view text) {
   size_t depth = 0;
-  for (size_t at = text.find('<'); at != std::string_view::npos && depth <= kDeepest; at = text.find('<', at + 1)) {
-    const std::string_view tag = text.substr(at, text.find_first_of("<>", at + 1) - at);
-    if (tag.starts_with("</")) {
+  for (size_t at = text.find('<'); at != kNowhere; at = text.find('<', at)) {
+    const std::string_view rest = text.substr(at);
+    if (rest.starts_with("<!--")) {
+      at = text.find("-->", at + 4);
+    } else if (rest.starts_with("<![CDATA[")) {
+      at = text.find("]]>", at);
+    } else if (rest.starts_with("<?")) {
+      at = text.find("?>", at + 2);
+    } else if (rest.starts_with("</")) {
       depth -= depth > 0 ? 1 : 0;
-    } else if (!tag.ends_with('/') && !tag.starts_with("<?") && !tag.starts_with("<!")) {
-      ++depth;
+      ++at;
+    } else {
+      at = end_of_start_tag(text, at);
+      if (rest.starts_with("<!") || at == kNowhere) return false;
+      depth += text[at - 1] == '/' ? 0 : 1;
+      if (depth > kDeepest) return false;
     }
   }
-  return depth > kDeepest;
+  return true;
 }
 
 }  // namespace
@@ -72,7 +94,7 @@ Document Document::from_json(std::string_view text) {
 }
 
 Document Document::from_xml(const std::string& text) {
-  if (is_too_deep(text)) return Document(nullptr);
+  if (!is_safe_to_parse(text)) return Document(nullptr);
   std::string parsed = text;
   const auto document = std::make_unique<xml::xml_document<>>();
   try {

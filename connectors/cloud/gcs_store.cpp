@@ -153,16 +153,10 @@ class GcsStore final : public ObjectStore {
   }
 
   http::Response call(const http::Request& request) {
-    bool has_renewed = false;
+    const auto transport = [this](const http::Request& authorized) { return send(authorized); };
     for (http::Backoff backoff;;) {
-      http::Request authorized = request;
-      const bool has_token = emulator_.empty() && credentials_.authorize(authorized.headers);
-      http::Response answer = send(authorized);
-      if (answer.status == 401 && has_token && !std::exchange(has_renewed, true)) {
-        credentials_.forget_token();
-      } else if (!answer.is_transient() || !pause(backoff, answer, request.stop)) {
-        return answer;
-      }
+      http::Response answer = emulator_.empty() ? credentials_.send(request, transport) : send(request);
+      if (!answer.is_transient() || !pause(backoff, answer, request.stop)) return answer;
     }
   }
 

@@ -129,9 +129,9 @@ class GoogleCredentials::State {
     return true;
   }
 
-  void forget_token() {
+  void forget() {
     const std::scoped_lock lock(mutex_);
-    if (!token_.empty()) lease_.end();
+    lease_.end();
   }
 
   std::string describe() const {
@@ -167,9 +167,12 @@ class GoogleCredentials::State {
     if (!has_token(answer)) {
       std::string detail = json["error"].text();
       if (const Document more = json["error_description"]; !more.empty()) detail += ": " + more.text();
-      throw CredentialsError(fmt::format("the credentials of {} {} ({})", owner(),
-                                         answer.status == 400 || answer.status == 401 ? "are refused" : "give no token",
-                                         describe_failure(answer, detail)));
+      const bool is_refused = answer.status >= 400 && answer.status < 500 && !answer.is_transient();
+      const std::string message =
+          fmt::format("the credentials of {} {} ({})", owner(), is_refused ? "are refused" : "give no token",
+                      describe_failure(answer, detail));
+      if (is_refused) throw CredentialsRefused(message);
+      throw CredentialsError(message);
     }
     token_ = Secret(json["access_token"].text());
     const uint64_t seconds = http::parse_number(json["expires_in"].text()).value_or(kTokenSeconds);
@@ -186,8 +189,18 @@ class GoogleCredentials::State {
 GoogleCredentials::GoogleCredentials() : state_(std::make_unique<State>()) {}
 GoogleCredentials::~GoogleCredentials() = default;
 
-bool GoogleCredentials::authorize(http::Headers& headers) { return state_->authorize(headers); }
-void GoogleCredentials::forget_token() { state_->forget_token(); }
+http::Response GoogleCredentials::send(const http::Request& request,
+                                       FunctionRef<http::Response(const http::Request&)> transport) {
+  for (bool is_first = true;; is_first = false) {
+    http::Request authorized = request;
+    const bool has_token = state_->authorize(authorized.headers);
+    http::Response answer = transport(authorized);
+    // A metadata server that seemed not to exist may only have been starting.
+    if (!is_first || (answer.status != 401 && (has_token || answer.status != 403))) return answer;
+    state_->forget();
+  }
+}
+
 std::string GoogleCredentials::describe() const { return state_->describe(); }
 
 }  // namespace millrace::cloud

@@ -18,13 +18,11 @@ class GoogleCredentials {
   GoogleCredentials();
   ~GoogleCredentials();
 
-  /// Adds an access token as the Authorization header, and the quota project if there is one. The token is kept until
-  /// shortly before it expires. Returns false, and adds nothing, if there are no credentials anywhere. Throws
-  /// CredentialsError.
-  bool authorize(http::Headers& headers);
-  /// Makes the next authorize() fetch a new token: for when a service has answered 401.
-  void forget_token();
-  /// For an error, after authorize(): whose credentials these are, or that none were found and how to give some.
+  /// Gives `transport` the request with an access token and the quota project, or as it is if there are no credentials
+  /// anywhere. A token is kept until shortly before it expires. If the service refuses it, or refuses a request without
+  /// one, credentials are fetched anew and the request goes once more. Throws CredentialsError.
+  http::Response send(const http::Request& request, FunctionRef<http::Response(const http::Request&)> transport);
+  /// For an error, after send(): whose credentials these are, or that none were found and how to give some.
   std::string describe() const;
 
  private:

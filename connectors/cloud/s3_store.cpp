@@ -210,7 +210,9 @@ class S3Store final : public ObjectStore {
       const std::string region = region_of(request.name.bucket);
       Answer answer = attempt(request, region);
       if (has_moved(answer, request.name.bucket, region) && !std::exchange(was_redirected, true)) continue;
-      if (answer.code() == "ExpiredToken" && !std::exchange(has_renewed, true)) {
+      // A metadata server that seemed not to exist may only have been starting.
+      const bool lacks_keys = answer.status == 403 && credentials_.keys().id.empty();
+      if ((lacks_keys || answer.code() == "ExpiredToken") && !std::exchange(has_renewed, true)) {
         credentials_.forget();
       } else if (!answer.is_worth_repeating() || !pause(backoff, answer, request.stop)) {
         return answer;

@@ -16,4 +16,8 @@ std::unique_ptr<Session> open_session(const ReadPlan& plan, const std::stop_toke
                                                           : trino::open_session(plan, stop);
 }
 
+std::unique_ptr<RowDecoder> make_decoder(const ReadPlan& plan) {
+  return plan.connection.kind == DatabaseKind::postgresql ? pq::make_decoder(plan) : trino::make_decoder(plan);
+}
+
 }  // namespace millrace::database

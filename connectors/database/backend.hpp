@@ -72,6 +72,7 @@ class RowDecoder {
 };
 
 std::unique_ptr<Session> open_session(const ReadPlan& plan, const std::stop_token& stop);
+std::unique_ptr<RowDecoder> make_decoder(const ReadPlan& plan);
 
 namespace pq {
 std::unique_ptr<Session> open_session(const ReadPlan& plan, const std::stop_token& stop);

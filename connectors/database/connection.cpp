@@ -1,6 +1,7 @@
 #include <millrace/connectors/database/connection.hpp>
 #include <millrace/connectors/http/url.hpp>
 #include <millrace/connectors/text/framing.hpp>
+#include <millrace/engine/base/environment.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/files/local.hpp>
 #include <millrace/engine/model/runner.hpp>
@@ -9,7 +10,6 @@
 #include <arpa/inet.h>
 
 #include <array>
-#include <cstdlib>
 #include <fstream>
 
 namespace millrace {
@@ -24,11 +24,6 @@ bool is_on_this_machine(const std::string& host) {
     return ntohl(address.s_addr) >> 24 == kLoopbackNetwork;
   in6_addr address{};
   return inet_pton(AF_INET6, host.c_str(), &address) == 1 && IN6_IS_ADDR_LOOPBACK(&address);
-}
-
-std::string environment(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
 }
 
 /// The value is not quoted, since a password with a stray `/` or `?` in a URL would land here.
@@ -177,8 +172,8 @@ DatabaseTls DatabaseConnection::effective_tls() const {
   bool is_local = ca_file.empty() && is_on_this_machine(host);
   if (kind == DatabaseKind::postgresql) {
     // These make libpq connect somewhere else.
-    is_local = is_local && (!host.empty() || is_on_this_machine(environment("PGHOST"))) &&
-               is_on_this_machine(environment("PGHOSTADDR")) && environment("PGSERVICE").empty();
+    is_local = is_local && (!host.empty() || is_on_this_machine(environment({"PGHOST"}))) &&
+               is_on_this_machine(environment({"PGHOSTADDR"})) && environment({"PGSERVICE"}).empty();
   }
   return is_local ? DatabaseTls::automatic : DatabaseTls::verify;
 }

@@ -14,7 +14,8 @@
 namespace millrace::database {
 namespace {
 
-// Checkpoints keep a description in this form: the columns, each followed by its parts; the key; the estimate.
+// Checkpoints keep a description in this form: the columns, each followed by its parts; the key; a byte for
+// is_unicode; the estimate.
 
 void encode(const std::vector<Column>& columns, Encoder& out) {
   out.varint(columns.size());
@@ -50,6 +51,7 @@ std::string encode(const Description& description) {
   encode(description.columns, out);
   out.varint(description.primary_key.size());
   for (const size_t position : description.primary_key) out.varint(position);
+  out.byte(description.is_unicode ? 1 : 0);
   if (description.rows) out.big_endian64(std::bit_cast<uint64_t>(*description.rows));
   return std::string(out.view());
 }
@@ -58,6 +60,7 @@ Description decode(std::string_view bytes) {
   Decoder in(bytes);
   Description description{.columns = decode_columns(in)};
   for (uint64_t left = in.varint(); left > 0; --left) description.primary_key.push_back(in.varint());
+  description.is_unicode = in.byte() != 0;
   if (in.remaining() > 0) description.rows = std::bit_cast<double>(in.big_endian64());
   return description;
 }

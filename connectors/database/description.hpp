@@ -51,6 +51,8 @@ struct Description {
   std::vector<size_t> primary_key;
   /// The server's estimate, if it has one at hand.
   std::optional<double> rows;
+  /// Otherwise the database's encoding may lack a character, and the server then refuses a query that holds it.
+  bool is_unicode = true;
 
   /// The column of that name, or else the only one that differs from it in letter case alone. Null if there is none.
   const Column* find(std::string_view name) const;

@@ -19,7 +19,7 @@ inline http::Backoff backoff_of(const DatabaseConnection& connection) {
 /// Calls `action`, which is safe to repeat, until it throws no transient DatabaseError. This is for a first contact: a
 /// server that is not there is given up within a second, since its address is probably wrong.
 template <class Action>
-auto with_retries(const DatabaseConnection& connection, Action action) {
+auto with_retries(const DatabaseConnection& connection, Action action, const std::stop_token& stop = {}) {
   constexpr int kUnreachableAttempts = 3;
   int unreachable = 0;
   for (http::Backoff backoff = backoff_of(connection);;) {
@@ -27,7 +27,7 @@ auto with_retries(const DatabaseConnection& connection, Action action) {
       return action();
     } catch (const DatabaseError& error) {
       if (error.cause() == DatabaseError::Cause::unreachable && ++unreachable == kUnreachableAttempts) throw;
-      if (!error.is_transient() || !backoff.wait({})) throw;
+      if (!error.is_transient() || !backoff.wait({}, stop)) throw;
     }
   }
 }

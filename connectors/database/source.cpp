@@ -2,6 +2,7 @@
 #include <millrace/connectors/database/retries.hpp>
 #include <millrace/connectors/database/source.hpp>
 #include <millrace/connectors/formats/records.hpp>
+#include <millrace/engine/runtime/status.hpp>
 
 #include <algorithm>
 
@@ -11,10 +12,7 @@ namespace {
 /// Turns chunks into elements on one lane.
 class Emitter final : private RecordOrigin {
  public:
-  explicit Emitter(const ReadPlan& plan)
-      : plan_(plan),
-        decoder_(plan.connection.kind == DatabaseKind::postgresql ? pq::make_decoder(plan)
-                                                                  : trino::make_decoder(plan)) {}
+  explicit Emitter(const ReadPlan& plan) : plan_(plan), decoder_(make_decoder(plan)) {}
 
   void emit(const Chunk& chunk, const Turn& turn) {
     if (chunk.ends.empty()) return;
@@ -74,6 +72,10 @@ class RangesSplit final : public Split {
     if (fetcher_ && !is_checkpointed_) return false;
     (fetcher_ ? fetcher_->progress() : start_).encode(out);
     return true;
+  }
+
+  void report_status(std::vector<InputStatus>& inputs) const override {
+    inputs.push_back({.name = plan_->options.relation.description()});
   }
 
   std::vector<std::unique_ptr<Split>> divide(size_t /*workers*/) override {

@@ -2,6 +2,7 @@
 #include <millrace/connectors/database_table/conditions.hpp>
 #include <millrace/connectors/formats/utf8.hpp>
 #include <millrace/engine/schema/infinity.hpp>
+#include <millrace/engine/schema/scalar_text.hpp>
 #include <millrace/engine/sql/data/record.hpp>
 #include <millrace/engine/sql/expr/functions.hpp>
 
@@ -54,6 +55,13 @@ bool has_moment(DatabaseKind kind, const Type& type, int64_t count) {
   return days >= -719'162 && days <= 2'932'896 && (is_date || kind == DatabaseKind::trino || count % 1000 == 0);
 }
 
+/// The bytea that equals a column's text in UTF-8. A char(n) loses its padding as text.
+std::string bytes_of(std::string_view text, const database::Column& column) {
+  Encoder digits;
+  write_hex(column.base == "bpchar" ? text.substr(0, text.find_last_not_of(' ') + 1) : text, digits);
+  return fmt::format("pg_catalog.decode('{}', 'hex')", digits.view());
+}
+
 template <class Texts>
 std::string listed(const Texts& texts) {
   return fmt::format("({})", fmt::join(texts, ", "));
@@ -70,8 +78,8 @@ Type type_of(const database::Column& column) {
   return column.kind == Kind::decimal ? Type::decimal(column.digits, column.scale) : sql::type_of(column.kind);
 }
 
-Conditions::Conditions(DatabaseKind kind, sql::Columns columns, std::vector<database::Column> sources)
-    : kind_(kind), columns_(std::move(columns)), sources_(std::move(sources)) {}
+Conditions::Conditions(DatabaseKind kind, sql::Columns columns, std::vector<database::Column> sources, bool is_unicode)
+    : kind_(kind), columns_(std::move(columns)), sources_(std::move(sources)), is_unicode_(is_unicode) {}
 
 std::string Conditions::name(size_t position) const {
   const database::Column& source = sources_[position];
@@ -137,7 +145,8 @@ Text Conditions::comparison(const Expr& term) const {
   for (const sql::ExprPtr& arg : std::span(term.args).subspan(is_reversed ? 0 : 1, term.args.size() - 1)) {
     Text value = arg->is_constant() ? literal(*position, arg->type, arg->value.cell()) : std::nullopt;
     // A database in another encoding orders other characters in its own way, or has none. LIKE may see an escape.
-    if (!value || (order == Order::collated && !tests_equality && !is_ascii(*value))) return std::nullopt;
+    if (!value || (order == Order::collated && !(tests_equality && is_unicode_) && !is_ascii(*value)))
+      return std::nullopt;
     if (sign == "LIKE" && value->find('\\') != std::string::npos) return std::nullopt;
     values.push_back(std::move(*value));
   }
@@ -182,13 +191,18 @@ Text Conditions::translate(const Expr& term) const {
 
 bool Conditions::can_be_key(size_t position) const { return order_of(position) != Order::unknown; }
 
-Text Conditions::among(std::span<const size_t> positions, std::span<const Cell> keys) const {
+Text Conditions::among(std::span<const size_t> positions, std::span<const Cell> keys, bool as_bytes) const {
+  const auto is_converted = [&](size_t position) {
+    return as_bytes && columns_[position].type.id() == TypeId::varchar;
+  };
   std::vector<std::string> rows;
   std::vector<std::set<std::string>> seen(positions.size());
   std::vector<std::string> values;
   for (; !keys.empty(); keys = keys.subspan(positions.size()), values.clear()) {
     for (size_t i = 0; i < positions.size(); ++i) {
-      if (Text value = literal(positions[i], columns_[positions[i]].type, keys[i])) values.push_back(std::move(*value));
+      if (Text value = literal(positions[i], columns_[positions[i]].type, keys[i]))
+        values.push_back(is_converted(positions[i]) ? bytes_of(keys[i].text(), sources_[positions[i]])
+                                                    : std::move(*value));
     }
     if (values.size() < positions.size()) continue;
     if (positions.size() > 1) rows.push_back(listed(values));
@@ -200,6 +214,7 @@ Text Conditions::among(std::span<const size_t> positions, std::span<const Cell> 
   std::vector<std::string> terms;
   for (size_t i = 0; i < positions.size(); ++i) {
     names.push_back(name(positions[i]));
+    if (is_converted(positions[i])) names.back() = fmt::format("pg_catalog.convert_to({}::text, 'UTF8')", names.back());
     if (rows.empty() || kind_ != DatabaseKind::postgresql) terms.push_back(names.back() + " IN " + listed(seen[i]));
   }
   if (!rows.empty()) terms.push_back(fmt::format("{} IN (VALUES {})", listed(names), fmt::join(rows, ", ")));

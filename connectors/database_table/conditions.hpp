@@ -13,16 +13,16 @@ sql::Type type_of(const database::Column& column);
 /// Any thread may use it. A table's columns go by position.
 class Conditions {
  public:
-  /// `columns` are what the server's `sources` are read as.
-  Conditions(DatabaseKind kind, sql::Columns columns, std::vector<database::Column> sources);
+  /// `columns` are what the server's `sources` are read as. See Description::is_unicode.
+  Conditions(DatabaseKind kind, sql::Columns columns, std::vector<database::Column> sources, bool is_unicode);
 
   /// TRUE for the same rows as `term`, whose columns' ids are positions. Nothing if that is not certain.
   std::optional<std::string> translate(const sql::Expr& term) const;
 
   bool can_be_key(size_t position) const;
   /// TRUE for every row that has one of the keys, which are records of those columns, and perhaps for a few more.
-  /// Nothing if no row can have any.
-  std::optional<std::string> among(std::span<const size_t> positions, std::span<const Cell> keys) const;
+  /// Nothing if no row can have any. With `as_bytes`, PostgreSQL takes it in any encoding, but uses no index of text.
+  std::optional<std::string> among(std::span<const size_t> positions, std::span<const Cell> keys, bool as_bytes) const;
 
  private:
   /// How the server compares a column's values.
@@ -45,6 +45,7 @@ class Conditions {
   DatabaseKind kind_;
   sql::Columns columns_;
   std::vector<database::Column> sources_;
+  bool is_unicode_;
 };
 
 }  // namespace millrace::database_table

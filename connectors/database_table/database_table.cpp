@@ -58,7 +58,8 @@ struct Shape {
     }
     std::vector<database::Column> sources;
     for (const sql::Column& column : columns) sources.push_back(description.at(column.name, settings.read.relation));
-    conditions = std::make_shared<const Conditions>(settings.connection.kind, columns, std::move(sources));
+    conditions = std::make_shared<const Conditions>(settings.connection.kind, columns, std::move(sources),
+                                                    description.is_unicode);
   }
 
   sql::Columns some(const std::vector<sql::Wanted>& wanted) const {

@@ -6,20 +6,25 @@
 namespace millrace::database_table {
 namespace {
 
+/// PostgreSQL's code for a character that the database's encoding lacks.
+constexpr std::string_view kUntranslatableCharacter = "22P05";
+
 class RowFinder final : public sql::Finder {
  public:
   RowFinder(database::ReadPlan plan, std::shared_ptr<const Conditions> conditions, std::vector<size_t> keys)
       : plan_(std::move(plan)),
         conditions_(std::move(conditions)),
         keys_(std::move(keys)),
-        decoder_(plan_.connection.kind == DatabaseKind::postgresql ? database::pq::make_decoder(plan_)
-                                                                   : database::trino::make_decoder(plan_)),
+        decoder_(database::make_decoder(plan_)),
         record_(plan_.layout->members.size()) {}
 
   void find(std::span<const Cell> keys, FunctionRef<void(const Cell*)> found) override {
-    const std::optional<std::string> condition = conditions_->among(keys_, keys);
-    if (!condition) return;
-    fetch(*condition);
+    try {
+      fetch(conditions_->among(keys_, keys, false));
+    } catch (const DatabaseError& error) {
+      if (error.code() != kUntranslatableCharacter) throw;
+      fetch(conditions_->among(keys_, keys, true));
+    }
     const CellStorage storage(arena_);
     for (const std::string_view row : rows_) {
       try {
@@ -35,14 +40,15 @@ class RowFinder final : public sql::Finder {
 
  private:
   /// All rows come before any is given, so that asking again repeats none.
-  void fetch(const std::string& condition) {
+  void fetch(const std::optional<std::string>& condition) {
     for (http::Backoff backoff = database::backoff_of(plan_.connection);;) {
       rows_.clear();
       arena_.clear();
+      if (!condition) return;
       try {
         std::unique_ptr<database::Session> session = std::move(session_);
         if (!session) session = database::open_session(plan_, stop_.get_token());
-        session->fetch(condition, false, [&](std::string_view row) { rows_.push_back(arena_.store(row)); });
+        session->fetch(*condition, false, [&](std::string_view row) { rows_.push_back(arena_.store(row)); });
         session_ = std::move(session);
         return;
       } catch (const DatabaseError& error) {

@@ -35,6 +35,12 @@ std::optional<JobState> ending_of(std::string_view state) {
   return state == "FAILED" ? std::optional(JobState::failed) : std::nullopt;
 }
 
+/// Credentials cannot be renewed without a network either, so only a refusal is final.
+bool may_pass(const Error& error) {
+  if (const auto* answer = dynamic_cast<const ServiceError*>(&error)) return answer->is_transient();
+  return dynamic_cast<const cloud::CredentialsRefused*>(&error) == nullptr;
+}
+
 class DataflowJob final : public portable::FollowedJob {
  public:
   DataflowJob(const Graph& graph, const PipelineOptions& options)
@@ -106,12 +112,12 @@ class DataflowJob final : public portable::FollowedJob {
         if (const std::optional<JobState> ending = poll(request)) return *ending;
         if (std::exchange(failures, 0) > 0) log(LogLevel::info, "in touch with Dataflow again");
       } catch (const Error& error) {
-        // Credentials cannot be renewed without a network either, and a new job can be unknown for a moment.
+        // A new job can be unknown for a moment.
         const auto* answer = dynamic_cast<const ServiceError*>(&error);
         const bool is_new = state_.empty() && interval < kLongestPause;
-        const bool may_pass = answer == nullptr || answer->is_transient() || (answer->status() == 404 && is_new);
+        const bool is_awaited = is_new && answer != nullptr && answer->status() == 404;
         ++failures;
-        if (!may_pass || (request == Request::cancel && failures >= kRoundsToCancel)) {
+        if ((!is_awaited && !may_pass(error)) || (request == Request::cancel && failures >= kRoundsToCancel)) {
           throw Error(fmt::format("{}. The job may still be running. {}", error.what(), advice()));
         }
         if (failures == 1)
@@ -147,22 +153,32 @@ class DataflowJob final : public portable::FollowedJob {
     }
   }
 
-  void read_messages() {
-    service_.read_messages([this](const JobMessage& message) {
-      // The service tries work again after an error.
-      log(std::min(message.importance, LogLevel::warn), message.text);
-      if (message.importance != LogLevel::error) return;
-      last_error_ = message.text;
-      if (std::optional<std::string> said = said_by_worker(message.text)) worker_error_ = std::move(*said);
-    });
+  /// A failure does not change how the job ends. Returns whether it is worth asking again.
+  bool read_messages() {
+    try {
+      service_.read_messages([this](const JobMessage& message) { take(message); });
+      lacks_messages_ = false;
+      return true;
+    } catch (const Error& error) {
+      if (!std::exchange(lacks_messages_, true))
+        log(LogLevel::warn, fmt::format("could not read the job's messages: {}", error.what()));
+      return may_pass(error);
+    }
+  }
+
+  void take(const JobMessage& message) {
+    // The service tries work again after an error.
+    log(std::min(message.importance, LogLevel::warn), message.text);
+    if (message.importance != LogLevel::error) return;
+    last_error_ = message.text;
+    if (std::optional<std::string> said = said_by_worker(message.text)) worker_error_ = std::move(*said);
   }
 
   std::string wait_for_cause() {
     const Clock::time_point deadline = Clock::now() + kPatienceForCause;
     for (Duration interval = kShortestPause; last_error_.empty() && Clock::now() < deadline;) {
-      if (pause(interval) != Request::none) break;
+      if (pause(interval) != Request::none || !read_messages()) break;
       interval = std::min(2 * interval, kLongestPause);
-      attempt("read the job's messages", [this] { read_messages(); });
     }
     return worker_error_.empty() ? last_error_ : worker_error_;
   }
@@ -207,6 +223,7 @@ class DataflowJob final : public portable::FollowedJob {
   /// The most that the service has agreed to, and the last that it has refused.
   Request granted_ = Request::none;
   Request refused_ = Request::none;
+  bool lacks_messages_ = false;
   std::string last_error_;
   std::string worker_error_;
   Clock::time_point metrics_due_;

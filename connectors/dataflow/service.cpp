@@ -28,15 +28,11 @@ Service::Service(const Settings& settings)
       jobs_url_(fmt::format("{}/v1b3/projects/{}/locations/{}/jobs", endpoint_, settings.project, settings.region)) {}
 
 Document Service::call(const char* method, const std::string& path, std::string_view body) {
-  http::Response answer;
-  for (const bool may_renew : {true, false}) {
-    http::Request request{.method = method, .url = jobs_url_ + path, .body = body};
-    if (!body.empty()) request.headers.push_back({"Content-Type", "application/json"});
-    const bool has_token = credentials_.authorize(request.headers);
-    answer = http::send_with_retries(client_, request, kBackoff);
-    if (answer.status != 401 || !has_token || !may_renew) break;
-    credentials_.forget_token();
-  }
+  http::Request request{.method = method, .url = jobs_url_ + path, .body = body};
+  if (!body.empty()) request.headers.push_back({"Content-Type", "application/json"});
+  const http::Response answer = credentials_.send(request, [this](const http::Request& authorized) {
+    return http::send_with_retries(client_, authorized, kBackoff);
+  });
   Document json = Document::from_json(answer.body);
   if (answer.ok() && !json.empty()) return json;
   // A network's own login page answers like this.

@@ -228,7 +228,7 @@ Settings Settings::read(const PipelineOptions& options) {
   read_runner_options(options.runner_options, settings);
   if (settings.endpoint.empty()) {
     constexpr const char* kVariable = "CLOUDSDK_API_ENDPOINT_OVERRIDES_DATAFLOW";
-    const std::string named = cloud::environment({kVariable});
+    const std::string named = environment({kVariable});
     settings.endpoint = named.empty() ? std::string(kUsualEndpoint) : read_endpoint(kVariable, named);
   }
   return settings;

@@ -1,6 +1,7 @@
 #include <millrace/connectors/kafka/record.hpp>
 #include <millrace/connectors/kafka/sender.hpp>
 #include <millrace/engine/base/random_name.hpp>
+#include <millrace/engine/runtime/bad_record_policy.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 
 #include <algorithm>
@@ -268,7 +269,7 @@ void Sender::send(const Outgoing& message, Tag tag, uint64_t block_id) {
 
 void Sender::set_aside(const Outgoing& message, Tag tag, uint64_t block_id, const std::string& reason) {
   JobServices& job = stage_.job();
-  if (job.options.on_bad_record.value_or(job.bounded ? OnBadRecord::fail : OnBadRecord::reject) == OnBadRecord::fail)
+  if (!rejects_bad_records(job.options, job.bounded))
     throw KafkaError(reason + " (--onBadRecord=reject sets such records aside and carries on)");
   refused_.emplace(tag, reason);
   if (!set_aside_.insert(tag).second) return;

@@ -49,10 +49,6 @@ void add_monitoring_info(const MetricResult& metric, const std::string& transfor
   labels["NAME"] = metric.name;
 }
 
-void add_monitoring_infos(const MetricResults& metrics, const std::string& transform_id, MonitoringInfos& out) {
-  for (const MetricResult& metric : metrics.all()) add_monitoring_info(metric, transform_id, out);
-}
-
 MetricResults metric_results(const MonitoringInfos& infos) {
   const steady_clock::duration epoch = steady_clock_epoch();
   std::vector<MetricResult> results;
@@ -64,7 +60,7 @@ MetricResults metric_results(const MonitoringInfos& infos) {
       const auto found = info.labels().find(name);
       return found == info.labels().end() ? std::string() : found->second;
     };
-    MetricResult result{.transform = original_transform(label("PTRANSFORM")),
+    MetricResult result{.transform = label("PTRANSFORM"),
                         .name_space = label("NAMESPACE"),
                         .name = label("NAME"),
                         .kind = static_cast<MetricKind>(type - kTypes.begin())};
@@ -86,13 +82,6 @@ MetricResults metric_results(const MonitoringInfos& infos) {
     results.push_back(std::move(result));
   }
   return MetricResults(std::move(results));
-}
-
-std::string original_transform(std::string_view transform_id) {
-  // A user's own name may hold a # too; a suffix has no slash.
-  const size_t mark = transform_id.rfind('#');
-  const bool has_suffix = mark != std::string_view::npos && transform_id.find('/', mark) == std::string_view::npos;
-  return std::string(has_suffix ? transform_id.substr(0, mark) : transform_id);
 }
 
 }  // namespace millrace::portable

@@ -16,14 +16,10 @@ using MonitoringInfos = google::protobuf::RepeatedPtrField<org::apache::beam::mo
 /// The counters `bad` and `late` in this namespace count rejects.
 inline constexpr std::string_view kRejectsNamespace = "millrace.rejects";
 
-/// Adds `metric` as a user metric of the proto's transform `transform_id`.
+/// Adds `metric` as a user metric of `transform_id`, which is the name of one of the program's own transforms.
 void add_monitoring_info(const MetricResult& metric, const std::string& transform_id, MonitoringInfos& out);
-void add_monitoring_infos(const MetricResults& metrics, const std::string& transform_id, MonitoringInfos& out);
 
-/// The user metrics among `infos`, under the names of the program's own transforms.
+/// The user metrics among `infos`.
 MetricResults metric_results(const MonitoringInfos& infos);
-
-/// The name of the transform that a proto's transform was made from.
-std::string original_transform(std::string_view transform_id);
 
 }  // namespace millrace::portable

@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/bad_record_policy.hpp>
 #include <millrace/engine/runtime/event_time.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/node_context.hpp>
@@ -160,13 +161,12 @@ Reject NodeContext::describe(const Batch& batch, size_t row, std::string reason)
 void NodeContext::reject_bad(const Reject& reject, Timestamp timestamp, uint64_t seen) {
   ++bad_;
   if (!wiring_.dead_letters) {
-    const std::optional<OnBadRecord> chosen = job_->options.on_bad_record;
     const std::string cause = with_place(reject.origin, reject.reason);
-    if (chosen ? *chosen == OnBadRecord::fail : job_->bounded) {
+    if (!rejects_bad_records(job_->options, job_->bounded)) {
       fail_with(cause + " (--onBadRecord=reject sets such records aside and carries on)");
     }
     note_fit(seen);
-    if (!chosen && bad_ >= kHopelessAfter && !*fits_) {
+    if (!job_->options.on_bad_record && bad_ >= kHopelessAfter && !*fits_) {
       fail_with(cause + " (nearly every record is being rejected; --onBadRecord=reject carries on regardless)");
     }
   }

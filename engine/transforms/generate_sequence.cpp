@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/status.hpp>
 #include <millrace/engine/transforms/generate_sequence.hpp>
 #include <millrace/engine/transforms/map.hpp>
 #include <millrace/engine/transforms/splittable.hpp>
@@ -58,6 +59,14 @@ class GenerateSequence::Numbers final : public Split {
     Timestamp next = clock_;
     if (sequence_.stamp_) sequence_.stamp_(rest_.from, {&next, 1});
     return next;
+  }
+
+  void report_status(std::vector<InputStatus>& inputs) const override {
+    // Numbers that come at a rate, or without end, are not there yet.
+    const bool are_all_due = sequence_.is_finite() && !sequence_.rate_;
+    inputs.push_back({.name = "sequence",
+                      .backlog = are_all_due ? std::optional<uint64_t>(rest_.size()) : std::nullopt,
+                      .unit = InputStatus::Unit::records});
   }
 
   bool save(Encoder& out) const override {

@@ -52,6 +52,20 @@ TEST_CASE("a document that is cut short or nested without end is empty") {
   CHECK(Document::from_xml(xml).empty());
 }
 
+TEST_CASE("what only looks like the end of an element hides no nesting") {
+  for (const std::string start :
+       {R"(<a b="/>">)", "<a b = '></a>'>", "<a><!-- </a> -->", "<a><![CDATA[</a>]]>", "<a><?b </a>?>"}) {
+    const auto nested = [&](int depth) {
+      std::string xml;
+      for (int i = 0; i < depth; ++i) xml.insert(0, start).append("</a>");
+      return Document::from_xml(xml);
+    };
+    CAPTURE(start);
+    CHECK_FALSE(nested(32).empty());
+    CHECK(nested(33).empty());
+  }
+}
+
 TEST_CASE("only a scheme at the very start makes a URL of a path") {
   CHECK(scheme_of("gs://bucket/name") == "gs");
   for (const char* path : {"./gs://bucket", "logs/a://b", "gs:/bucket", "gs", ""}) CHECK(scheme_of(path).empty());

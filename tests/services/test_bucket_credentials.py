@@ -136,6 +136,11 @@ def test_a_revoked_token_is_replaced(google):
         assert google.run(GCE_METADATA_HOST=google.issuer.address) == "n\n7\n"
 
 
+def test_a_metadata_server_that_starts_late_is_found(google):
+    with HttpServer(lambda request: google.issue(request) if len(late.requests) > 2 else None) as late:
+        assert google.run(GCE_METADATA_HOST=late.address) == "n\n7\n"
+
+
 def test_without_google_credentials_only_a_public_bucket_opens(google):
     assert re.search("access is denied.*no Google credentials were found", google.run(error_of))
     google.is_public = True
@@ -319,6 +324,11 @@ def test_the_requests_of_a_multipart_upload_are_signed(amazon):
     amazon.run(statement=f"INSERT INTO '{amazon.bucket.url}/out.csv' SELECT * FROM 'in.txt'", **OWN_KEYS)
     assert any("partNumber=2" in request.target for request in amazon.front.requests)
     assert len(amazon.used) == len(amazon.front.requests)
+
+
+def test_an_instances_metadata_server_that_starts_late_is_found(amazon):
+    with HttpServer(lambda request: amazon.issue(request) if len(late.requests) > 1 else None) as late:
+        assert amazon.kind_of_keys(AWS_EC2_METADATA_SERVICE_ENDPOINT=late.url) == "INSTANCE"
 
 
 def test_without_aws_credentials_only_a_public_bucket_opens(amazon):

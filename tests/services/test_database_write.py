@@ -3,6 +3,8 @@
 import json
 import os
 import random
+import re
+import shutil
 import signal
 import threading
 import time
@@ -219,6 +221,31 @@ def test_a_newer_run_fences_the_older(postgres):
             assert old.wait(TIMEOUT) == 1
             assert "fenced" in old.log()
             new.await_while_running(has(1, 1, 2))
+
+
+def test_a_job_directory_that_was_put_back_repeats_nothing_unasked(postgres):
+    table = create(postgres, "id int")
+    command = [*SQL, *FOLLOW, f"INSERT INTO {place(postgres, table)} SELECT * FROM 'in.jsonl'"]
+
+    def ids():
+        return [n for (n,) in stored(postgres, f"SELECT * FROM {table} ORDER BY id")]
+
+    def run_until(*expected, directory="job"):
+        with Job(*command, directory=directory) as job:
+            job.await_while_running(lambda: ids() == list(expected))
+            job.end_with(signal.SIGTERM)
+
+    append("in.jsonl", [{"id": 1}])
+    run_until(1)
+    shutil.copytree("job", "older")
+    append("in.jsonl", [{"id": 2}])
+    run_until(1, 2)
+    with Job(*command, directory="older") as job:
+        assert job.wait(TIMEOUT) == 1
+    assert "disagree on what has been committed" in job.log()
+    assert ids() == [1, 2]
+    postgres.sql(re.search("UPDATE .*'", job.log())[0])
+    run_until(1, 2, 2, directory="older")
 
 
 def test_a_password_is_neither_shown_nor_stored(postgres):

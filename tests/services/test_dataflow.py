@@ -188,9 +188,9 @@ def test_it_follows_messages_and_metrics(service):
     service.states = ["PENDING", "RUNNING", "RUNNING", "DONE"]
     service.metrics = [
         metric("lines", 9, tentative="true"),
-        metric("lines", 2),
-        metric("lines", 1e18, step="Act#2"),
-        metric("lines", 8, step="Act#2", tentative="true"),
+        metric("lines", 1e18),
+        metric("lines", 8, tentative="true"),
+        metric("lines", 2, step="Act#2"),
         metric("lines", 100, origin="dataflow/v1b3"),
         metric("length", {"count": 2, "sum": 12, "min": 5, "max": 7}, space="text"),
         metric("bad", 4, space="millrace.rejects", tentative="true"),
@@ -203,7 +203,7 @@ def test_it_follows_messages_and_metrics(service):
 
     service.intercept = add_messages
     done = submit(service, *FINITE, "--jobName=9 Wheels_é.")
-    assert done.stdout == f"{10**18 + 2} lines of 5 to 7 bytes, 4 bad\n", done.stderr
+    assert done.stdout == f"{10**18} lines of 5 to 7 bytes, 4 bad\n", done.stderr
     assert re.findall(r"message (\d+)\\x1b", done.stderr) == [str(number) for number in range(12)]
     assert re.findall(r"state is (\w+)", done.stderr) == ["PENDING", "RUNNING", "DONE"]
     assert f"/dataflow/jobs/{REGION}/{service.jobs[0].id}?project={PROJECT}" in done.stderr
@@ -313,6 +313,26 @@ def test_an_outage_and_an_expired_token_leave_the_job_alone(service):
         job.states, service.intercept = ["DONE"], lambda _: None
         assert process.wait(TIMEOUT) == 0
     assert job.requested == []
+
+
+@pytest.mark.parametrize(("ending", "code"), [("DONE", 0), ("FAILED", 1)])
+def test_refused_messages_do_not_change_how_a_job_ends(service, ending, code):
+    service.states = ["RUNNING", ending]
+    service.intercept = lambda request: "/messages" in request.target and refusal(403, "no")
+    done = submit(service, *FINITE)
+    assert (done.returncode, secrets_in(service.bucket)) == (code, []), done.stderr
+    assert done.stderr.count("could not read the job's messages") == 1
+    assert "may still be running" not in done.stderr
+
+
+def test_revoked_credentials_end_the_following(service):
+    def issue(request):
+        return refusal(400, "invalid_grant") if service.jobs else forward(service.metadata.address, request)
+
+    service.intercept = lambda _: service.jobs and refusal(401, "Invalid Credentials")
+    with HttpServer(issue) as issuer:
+        error = submit(service, *FINITE, GCE_METADATA_HOST=issuer.address).stderr
+    assert re.search("are refused .* may still be running", error)
 
 
 @pytest.mark.parametrize("status", [403, 503])

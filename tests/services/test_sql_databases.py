@@ -167,6 +167,21 @@ def test_a_lookup_gives_what_a_join_does(postgres):
     assert "cached for 10s" in plan
 
 
+def test_characters_that_the_database_lacks_match_nothing(postgres):
+    postgres.sql("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    postgres.sql(
+        """CREATE TABLE t (id int, s text, c char(2));
+        INSERT INTO t VALUES (1, 'a', 'a'), (2, 'é', 'é'), (3, 'b', 'b'), (4, NULL, NULL)""",
+        "latin",
+    )
+    script = declared("t", postgres.url().removesuffix(postgres.database) + "latin/t")
+    check_filters(script, ["s = 'a'"], ["s = '€'", "s IN ('é', '😀')", "s <> '€'"])
+    append("in.jsonl", [{"n": n, "s": s, "c": s + " "} for n, s in enumerate("aé€", 1)])
+    for key in ("t.s = i.s", "t.c = i.c", "t.s = i.s AND t.id = i.n"):
+        found = rows(f"{script} SELECT n, id FROM 'in.jsonl' i LEFT JOIN t {AS_OF} ON {key} ORDER BY n")
+        assert found == [(1, 1), (2, 2), (3, None)]
+
+
 def test_a_lookup_in_trino(trino):
     append("facts.jsonl", [{"n": n, "id": n % 30, "s": ["PERU", ODD, "CHINA"][n % 3]} for n in range(100)])
     joins = ["LEFT JOIN t {} AS d ON d.nationkey = f.id", "JOIN t {} AS d ON d.name = f.s AND d.regionkey = f.id - 2"]

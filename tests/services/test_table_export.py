@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from dataflow_stand_in import IMAGE, PROJECT, REGION, Dataflow
@@ -197,6 +198,27 @@ def test_dataflow_gets_the_workers_and_no_password(every_type, postgres, gcs):
     shown = job.own_files | {"request": json.dumps(job.request).encode()}
     (secret,) = (name for name, data in shown.items() if postgres.password.encode() in data)
     assert secret not in [*gcs.names(), "request"]
+
+
+def test_a_password_in_the_url_is_shown_nowhere(every_type, postgres, gcs):
+    where = [f"--project={PROJECT}", f"--region={REGION}", f"--tempLocation={gcs.url}", f"--environmentConfig={IMAGE}"]
+    export = [BIN / "table_export", "--table=export.nothing", f"--output={gcs.url}/rows", "--logLevel=debug"]
+    shown = []
+    with Dataflow(gcs) as service:
+        for more in (["--checkpointDir=job"], ["--printGraph=dot"], ["--runner=DataflowRunner", *where]):
+            done = run(*export, f"--host={postgres.url()}", *more, env=service.environment())
+            assert done.returncode == 0, done.stderr
+            shown += [done.stdout, done.stderr]
+        for password in ("wheel", "wheel/1", "wheel?a=b", "wheel#1", "wheel@1"):
+            url = f"postgresql://{postgres.user}:{password}@{every_type.address}/{postgres.database}"
+            done = run(*export, f"--host={url}", env=service.environment())
+            assert done.returncode != 0
+            shown.append(done.stderr)
+    (job,) = service.jobs
+    shown += [json.dumps(job.request), *(data for name, data in job.own_files.items() if not name.endswith("-launch"))]
+    shown += [(path.name, path.read_bytes()) for path in Path("job").rglob("*") if path.is_file()]
+    assert "wheel" in postgres.url()
+    assert "wheel" not in repr(shown)
 
 
 def test_a_missing_table_or_bucket_is_named(table, gcs):

@@ -14,7 +14,7 @@ from faulty_proxy import FAULTS, FaultyProxy
 from http_server import HOST, HttpServer, Reply
 from programs import BIN, TIMEOUT, error_of, output_of, run, wait_until
 
-from tools.databases.postgres import make_certificate
+from tools.loopback import make_certificate
 
 pytest_plugins = ["databases"]
 
@@ -193,6 +193,26 @@ def test_a_lost_query_is_run_again_only_if_it_starts_with_the_same_rows():
     with HttpServer(Mock(columns, [rows[:500], 410], [rows[::-1], []])) as server:
         assert "now come in another order" in error_of(*from_mock(server), "--output=out")
     assert server.requests[-1].method == "DELETE"
+
+
+def test_a_query_is_kept_alive_while_its_rows_wait():
+    mock = Mock({"id": "bigint", "pad": "varchar"}, [[[i, "x" * 1000] for i in range(20_000)]] * 2)
+    given = {}
+
+    def answer(request):
+        if request.method == "POST" or request.target not in given:
+            given[request.target] = mock(request)
+        return given[request.target]
+
+    with (
+        HttpServer(answer) as server,
+        subprocess.Popen(from_mock(server, "?timeout=1s"), stdout=subprocess.PIPE) as process,
+    ):
+        try:
+            wait_until(lambda: len(pages := [r.target for r in server.requests if r.method == "GET"]) > len(set(pages)))
+            assert ids_of(process.communicate(timeout=TIMEOUT)[0].decode()) == sorted([*range(20_000)] * 2)
+        finally:
+            process.kill()
 
 
 def test_no_proxy_gets_what_is_meant_for_loopback():

@@ -84,12 +84,13 @@ TEST_CASE("metrics come back from MonitoringInfos under their transform's own na
                               {.name = "level", .kind = mr::MetricKind::gauge, .value = level, .set_at = time}});
   };
   MonitoringInfos infos;
-  add_monitoring_infos(metrics_at(now, 7), "Load/Parse#merge", infos);
-  add_monitoring_infos(metrics_at(now - 1'000'000'000, 8), "Load/Parse", infos);
+  for (const mr::MetricResults& metrics : {metrics_at(now, 7), metrics_at(now - 1'000'000'000, 8)}) {
+    for (const mr::MetricResult& metric : metrics.all()) add_monitoring_info(metric, "Load/Parse #1", infos);
+  }
   CHECK(infos[0].urn() == "beam:metric:user:sum_int64:v1");
   const mr::MetricResults results = metric_results(infos);
   CHECK(results.all().size() == 3);
-  CHECK(results.counter("change", {.name_space = "", .transform = "Load/Parse"}) == -6);
+  CHECK(results.counter("change", {.name_space = "", .transform = "Load/Parse #1"}) == -6);
   CHECK(results.distribution("size") == mr::DistributionResult{4, 2, -4, 5});
   CHECK(results.gauge("level") == 7);
 }

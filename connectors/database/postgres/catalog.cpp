@@ -97,7 +97,7 @@ Description describe(Connection& server, const DatabaseConnection& settings, con
   }
   const Result types =
       server.execute(kTypes, {'{' + lists[0] + '}', '{' + lists[1] + '}', '{' + lists[2] + '}', '{' + lists[3] + '}'});
-  Description description;
+  Description description{.is_unicode = server.execute("SHOW server_encoding").text(0, 0) == "UTF8"};
   for (size_t row = 0; row < types.rows();) {
     // An outer join in a query may make NULLs where its table has none.
     const bool nullable = !relation.query.empty() || types.integer(row, 5) == 0;

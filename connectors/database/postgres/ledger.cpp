@@ -66,7 +66,7 @@ Marker::Marker(const StageContext& stage, const Target& target, const std::strin
       claim_(random_name(16)),
       lock_(fmt::format("{}\n{}\n{}\n{}", table_, transform_, job_name_, target_)) {}
 
-std::optional<uint64_t> Marker::take_over(Loader& loader) {
+std::optional<uint64_t> Marker::take_over(Loader& loader, FunctionRef<bool(uint64_t)> is_expected) {
   Connection& server = loader.server();
   if (has_claimed_) {
     // A run that is fenced must not end its successor's transaction.
@@ -84,6 +84,7 @@ std::optional<uint64_t> Marker::take_over(Loader& loader) {
                    {job_id_, transform_, job_name_, target_, claim_});
   }
   const std::optional<uint64_t> block = read(server);
+  if (block && !is_expected(*block)) stop_as_out_of_step();
   server.execute("COMMIT");
   has_claimed_ = true;
   return block;
@@ -126,6 +127,15 @@ void Marker::stop_as_fenced() const {
       fmt::format(R"(fenced: another job named "{}" has begun to write to table {}, or this job's row in {} is )"
                   "gone. Jobs that are to run together each need a --jobName",
                   printable(job_name_), printable(target_), printable(table_)));
+}
+
+void Marker::stop_as_out_of_step() const {
+  throw Error(fmt::format(
+      "this job and table {} disagree on what has been committed, as when an older copy of the job directory or of the "
+      "database is put back. Going on would repeat or lose rows. Put back the latest copy, or empty the table and "
+      "start "
+      "again with --reset. To go on regardless, first run: UPDATE {} SET block = NULL WHERE job_id = {}",
+      printable(target_), printable(table_), quote_text(DatabaseKind::postgresql, job_id_)));
 }
 
 SoleTransaction::SoleTransaction(std::string_view job_id) : lock_(random_name(16)), job_lock_(job_id) {}

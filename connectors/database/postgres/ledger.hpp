@@ -30,8 +30,9 @@ class Marker {
  public:
   Marker(const StageContext& stage, const Target& target, const std::string& marker_table);
 
-  /// For each new session. The first fences the earlier runs. Gives the last block, if there has been one.
-  std::optional<uint64_t> take_over(Loader& loader);
+  /// For each new session. The first fences the earlier runs. Gives the last block, if there has been one. Throws
+  /// Error, and fences none, if the job does not expect that block.
+  std::optional<uint64_t> take_over(Loader& loader, FunctionRef<bool(uint64_t)> is_expected);
   /// Begins a transaction that will end with that block.
   void begin(Loader& loader, uint64_t last_block) const;
 
@@ -39,6 +40,7 @@ class Marker {
   void create_table(Loader& loader) const;
   std::optional<uint64_t> read(Connection& server) const;
   [[noreturn]] void stop_as_fenced() const;
+  [[noreturn]] void stop_as_out_of_step() const;
 
   std::string table_;
   std::string job_id_;

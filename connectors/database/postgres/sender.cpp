@@ -1,6 +1,7 @@
 #include <millrace/connectors/database/postgres/sender.hpp>
 #include <millrace/connectors/database/retries.hpp>
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/runtime/bad_record_policy.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 
 #include <fmt/format.h>
@@ -10,10 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-bool rejects_bad_records(const JobServices& job) {
-  return job.options.on_bad_record ? *job.options.on_bad_record != OnBadRecord::fail : !job.bounded;
-}
-
 /// Besides what passes for any session: a server that is out of disk or memory, or is a standby until it is promoted.
 bool may_pass(const DatabaseError& error) {
   return error.is_transient() || error.code().starts_with("53") || error.code() == "25006";
@@ -21,15 +18,18 @@ bool may_pass(const DatabaseError& error) {
 
 }  // namespace
 
-Sender::Sender(const StageContext& stage, const Target& target, const std::string& marker_table, Spool& spool)
+Sender::Sender(const StageContext& stage, const Target& target, const std::string& marker_table, Spool& spool,
+               std::optional<uint64_t> committed)
     : stage_(stage),
       name_(stage.on_lane(0).user().transform),
       target_(target),
       spool_(spool),
       wake_driver_(stage.loop().make_waker([] {})),
-      rejects_rows_(rejects_bad_records(stage.job())),
+      rejects_rows_(rejects_bad_records(stage.options(), stage.job().bounded)),
       marker_(stage.is_checkpointed() ? std::optional(Marker(stage, target, marker_table)) : std::nullopt),
       sole_(stage.job_id()),
+      committed_(committed.value_or(0)),
+      knows_commits_(committed.has_value()),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 bool Sender::await_start() { return await(Phase::started); }
@@ -76,7 +76,7 @@ bool Sender::await(Phase phase) {
 
 void Sender::run(const std::stop_token& stop) {
   try {
-    with_retries(target_.connection, [&] { connect(stop); });
+    with_retries(target_.connection, [&] { connect(stop); }, stop);
     reach(Phase::started);
     for (std::unique_lock lock(mutex_); reached_ < Phase::committed; lock.lock()) {
       if (!changed_.wait(lock, stop, [&] { return has_news_ && allowed_ >= Phase::sending; })) break;
@@ -104,13 +104,23 @@ void Sender::connect(const std::stop_token& stop) {
   // Before the claim, so that a job that cannot work does not fence one that does. Only this thread writes `reached_`.
   if (reached_ == Phase::none) loader_->check();
   if (marker_) {
-    if (const std::optional<uint64_t> block = marker_->take_over(*loader_)) spool_.remove_through(*block);
+    committed_ = marker_->take_over(*loader_, [&](uint64_t block) { return may_be_last_committed(block); }).value_or(0);
+    knows_commits_ = true;
+    spool_.remove_through(committed_);
   } else if (sole_.take_over(*loader_)) {
     spool_.remove(spool_.end());
   }
   next_ = spool_.begin();
   sent_bytes_ = 0;
   wake_driver_();
+}
+
+bool Sender::may_be_last_committed(uint64_t block) const {
+  if (!knows_commits_ || block == committed_) return true;
+  for (uint64_t position = spool_.begin(); const auto released = spool_.at(position); ++position) {
+    if (released->id == block) return true;
+  }
+  return false;
 }
 
 bool Sender::recover(const DatabaseError& error, const std::stop_token& stop) {
@@ -132,10 +142,12 @@ bool Sender::send_checkpoints(Phase allowed) {
     if (allowed >= Phase::finished) reach(allowed);
     return false;
   }
-  marker_->begin(*loader_, spool_.at(end - 1)->id);
+  const uint64_t last_block = spool_.at(end - 1)->id;
+  marker_->begin(*loader_, last_block);
   loader_->check_constraints();
   while (next_ < end) send_batch(end);
   loader_->server().execute("COMMIT");
+  committed_ = last_block;
   spool_.remove(end);
   set_aside_.clear();
   backoff_.reset();

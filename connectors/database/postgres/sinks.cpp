@@ -16,7 +16,8 @@ constexpr size_t kBytesPerCheckpoint = size_t{32} << 20;
 constexpr Spool::Load kMostUnsent{.blocks = 1024, .bytes = size_t{64} << 20};
 
 /// Lanes make lines of their elements, and the driver cuts those into the spool's blocks. A block is released when a
-/// checkpoint that holds it is durable, or without checkpoints at once. It saves the spool, and then the lines' shape.
+/// checkpoint that holds it is durable, or without checkpoints at once. It saves the spool, the lines' shape, and
+/// Sender::committed() in 8 bytes.
 class SinkStage final : public Stage {
  public:
   SinkStage(const StageContext& context, SinkPlanPtr plan)
@@ -31,7 +32,7 @@ class SinkStage final : public Stage {
   }
 
   void start() override {
-    sender_.emplace(context_, plan_->target, plan_->marker_table, spool_);
+    sender_.emplace(context_, plan_->target, plan_->marker_table, spool_, saved_commit_);
     if (!sender_->await_start()) throw Unwind();
     if (spool_.released().blocks > 0 && saved_shape_ != plan_->target.shape()) {
       throw Error(fmt::format(
@@ -52,8 +53,10 @@ class SinkStage final : public Stage {
   void save(Step& step, SavedState& state) override {
     cut_block();
     spool_.save(state);
-    if (state.segments.empty()) return;
     state.bytes.sized(plan_->target.shape());
+    // After the spool, so that a block which has just left it is not missed.
+    state.bytes.big_endian64(sender_->committed());
+    if (state.segments.empty()) return;
     state.after_durable = [this, end = spool_.end(), is_last = step.is_last_checkpoint()] {
       release(end);
       if (is_last) sender_->finish();
@@ -61,9 +64,10 @@ class SinkStage final : public Stage {
   }
 
   void restore(Step& /*step*/, const SavedState& state) override {
-    if (state.segments.empty()) return;
     spool_.restore(state);
-    saved_shape_ = Decoder(state.bytes.view().substr(state.segments.size() * sizeof(uint64_t))).sized();
+    Decoder in(state.bytes.view().substr(state.segments.size() * sizeof(uint64_t)));
+    saved_shape_ = in.sized();
+    saved_commit_ = in.big_endian64();
   }
   StateSignature signature() const override { return {{"settings", "write to the table " + plan_->target.table}}; }
 
@@ -110,6 +114,7 @@ class SinkStage final : public Stage {
   Encoder open_;
   Spool spool_;
   std::string saved_shape_;
+  std::optional<uint64_t> saved_commit_;
   bool is_full_ = false;
   std::optional<Sender> sender_;
 };

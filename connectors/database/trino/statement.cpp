@@ -1,6 +1,7 @@
 #include <millrace/connectors/database/retries.hpp>
 #include <millrace/connectors/database/trino/statement.hpp>
 #include <millrace/connectors/database/trino/types.hpp>
+#include <millrace/engine/base/environment.hpp>
 #include <millrace/engine/base/wording.hpp>
 
 #include <simdjson.h>
@@ -16,13 +17,9 @@ using Cause = DatabaseError::Cause;
 
 constexpr size_t kLargestPage = size_t{1} << 30;
 
-std::string environment(const char* name, const char* otherwise) {
-  const char* const value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : otherwise;
-}
-
 std::string user_of(const DatabaseConnection& settings) {
-  return settings.user.empty() ? environment("USER", "millrace") : settings.user;
+  const std::string user = settings.user.empty() ? environment({"USER"}) : settings.user;
+  return user.empty() ? "millrace" : user;
 }
 
 std::string origin_of(const DatabaseConnection& settings) {
@@ -54,7 +51,7 @@ http::Headers headers_of(const DatabaseConnection& settings) {
 
 http::ClientOptions options_of(const DatabaseConnection& settings) {
   const bool is_local = settings.effective_tls() == DatabaseTls::automatic;
-  const Secret password = settings.password.empty() ? Secret(environment("TRINO_PASSWORD", "")) : settings.password;
+  const Secret password = settings.password.empty() ? Secret(environment({"TRINO_PASSWORD"})) : settings.password;
   // A proxy would take what is meant for this machine, in clear, to another.
   return {.connect_timeout = settings.timeout,
           .user = password.empty() ? "" : user_of(settings),
@@ -190,6 +187,16 @@ void Client::cancel(const std::string& url) const {
   }
 }
 
+/// The server abandons a query that nobody has asked about for some minutes, and taking a page's rows can last longer.
+/// Every version counts a repeated request for the latest page, whereas only recent ones know HEAD.
+std::jthread Client::keep_alive(const std::string& page_url) const {
+  return std::jthread([this, page_url](const std::stop_token& stop) {
+    const Duration pause = std::clamp<Duration>(settings_.timeout, std::chrono::seconds(1), std::chrono::seconds(30));
+    for (http::Backoff pauses({.first = pause, .longest = pause, .attempts = INT32_MAX}); pauses.wait({}, stop);)
+      client_.send({.url = page_url, .headers = headers_, .stop = stop});
+  });
+}
+
 std::vector<Column> Client::run(const std::string& sql, FunctionRef<void(std::string_view)> take) const {
   Pages pages(settings_, take);
   http::Request request{.method = "POST",
@@ -201,6 +208,7 @@ std::vector<Column> Client::run(const std::string& sql, FunctionRef<void(std::st
   try {
     while (!pages.is_last) {
       http::Response response = send(request);
+      const std::jthread reminder = request.method == "GET" ? keep_alive(request.url) : std::jthread();
       pages.read(response.body);
       request.method = "GET";
       request.url = origin_ + pages.next_path;
