@@ -1,7 +1,7 @@
 """Runs clang-tidy on every C++ file that is new or changed.
 
-A file counts as passed if it is as it was at the commit in .ci/tidy-passed, where all of them did. One that passes later
-leaves a marker, named after its contents, in the user's cache folder. A header is checked through a source that
+A file counts as passed if it is as it was at the commit in .ci/tidy-passed, where all of them did. One that passes
+later leaves a marker, named after its contents, in the user's cache folder. A header is checked through a source that
 includes it.
 """
 

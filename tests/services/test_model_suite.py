@@ -1,4 +1,4 @@
-"""One suite of model tests (tests/portable/suite) on the embedded engine and on each runner, against the docs' table."""
+"""One suite of model tests (tests/portable/suite) on every runner, against the table in the docs."""
 
 import re
 
