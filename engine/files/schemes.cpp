@@ -79,8 +79,10 @@ class AnyFileSystem final : public FileSystem {
 }  // namespace
 
 std::string_view scheme_of(std::string_view path) {
-  const size_t end = path.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-.");
-  return end != std::string_view::npos && path.substr(end).starts_with("://") ? path.substr(0, end) : "";
+  // With colons, so that jdbc:mysql://host is not taken for a folder.
+  const size_t end = path.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-.:");
+  const bool is_url = end != std::string_view::npos && end > 0 && path.substr(end - 1).starts_with("://");
+  return is_url ? path.substr(0, end - 1) : "";
 }
 
 std::shared_ptr<FileSystem> any_file_system() { return std::make_shared<AnyFileSystem>(); }

@@ -119,6 +119,7 @@ def test_a_later_query_keeps_the_dead_letters_of_an_earlier_one(tmp_path):
     ("location", "cause"),
     [
         ("ftp://me:secret@host/x.csv", "no file system for ftp://"),
+        ("jdbc:mysql://me:secret@host/shop/orders", "no file system for jdbc:mysql://"),
         ("~/x.csv", "~ is not expanded"),
         ("x.parquet", ".parquet files are not written"),
         ("x.XLSX", ".xlsx files are not written"),

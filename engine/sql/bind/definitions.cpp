@@ -8,6 +8,9 @@
 namespace millrace::sql::bind {
 
 const TableType& type_for_location(const Catalog& catalog, std::string_view location) {
+  // Java's programs put this before a database's URL.
+  constexpr std::string_view kJdbc = "jdbc:";
+  if (location.starts_with(kJdbc)) location.remove_prefix(kJdbc.size());
   const TableType* best = nullptr;
   for (const TableType& type : catalog.table_types) {
     if (!type.prefix || !location.starts_with(*type.prefix)) continue;
