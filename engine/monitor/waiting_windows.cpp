@@ -15,6 +15,8 @@ using Level = Answer::Level;
 
 /// An input that has been caught up for less is merely between two records.
 constexpr Seconds kSilence(3);
+constexpr const char* kOwnWatermark =
+    "The source makes its own watermark, so only it can move that while an input is quiet; --idleTimeout does not.";
 
 /// Follows one node's watermark upstream, to what keeps it from passing that node's next window.
 class Trace {
@@ -164,7 +166,7 @@ class Trace {
       answer_.input.reset();
     } else {
       conclude(Level::notice, source, "No input has a record that is late enough.",
-               clock.event_time ? idle_advice() : "");
+               clock.event_time ? idle_advice() : kOwnWatermark);
     }
   }
 
@@ -179,6 +181,8 @@ class Trace {
     if (clock.event_time) {
       advice += fmt::format(" An input that has been quiet for {} is left out, and the window then fires.",
                             duration_text(clock.event_time->idle_after));
+    } else {
+      advice += std::string(" ") + kOwnWatermark;
     }
     conclude(Level::trouble, source,
              fmt::format("{} has been quiet for {}, and holds the watermark back.", input_name,

@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/status.hpp>
 #include <millrace/engine/transforms/splittable.hpp>
 
 #include <algorithm>
@@ -43,6 +44,18 @@ bool RestrictionSplit::must_wait(Turn& turn) {
 
 void RestrictionSplit::delay(Duration wait) {
   resume_at_ = std::chrono::steady_clock::now() + std::clamp(wait, Duration(0), kLongestDelay);
+}
+
+void RestrictionSplit::check_no_output(Outlet& outlet, uint64_t sent_before) {
+  outlet.flush();
+  if (outlet.sent() == sent_before) return;
+  throw Error(
+      "process() gave output without claiming a position, so its next call would give the same again; call "
+      "try_claim() before working on each position");
+}
+
+void RestrictionSplit::report_name(std::string name, std::vector<InputStatus>& inputs) {
+  inputs.push_back({.name = std::move(name)});
 }
 
 uint64_t RestrictionSplit::next_share(uint64_t left, size_t lanes) const {

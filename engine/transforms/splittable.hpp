@@ -24,6 +24,9 @@ class RestrictionSplit : public Split {
   /// True, having told the turn, while a continuation's delay is running.
   bool must_wait(Turn& turn);
   void delay(Duration wait);
+  /// After a call that claimed nothing and is to be resumed: throws if it has output anything, as it would again.
+  static void check_no_output(Outlet& outlet, uint64_t sent_before);
+  static void report_name(std::string name, std::vector<InputStatus>& inputs);
 
   /// How many of the `left` positions of an OffsetRange a lane should take for itself: 0 before any has been timed.
   uint64_t next_share(uint64_t left, size_t lanes) const;
@@ -135,6 +138,10 @@ class TypedRestrictionSplit final : public RestrictionSplit {
     }
   }
 
+  void report_status([[maybe_unused]] std::vector<InputStatus>& inputs) const override {
+    if constexpr (requires { &Fn::input_name; }) report_name(std::string(fn_.input_name(element_)), inputs);
+  }
+
   double remaining() const override {
     if constexpr (Traits::bounded && std::is_same_v<Restriction, OffsetRange>) return static_cast<double>(rest_.size());
     return 1;
@@ -187,6 +194,7 @@ class TypedRestrictionSplit final : public RestrictionSplit {
     const Batch element = turn.batch_of(&slot, 1);
     ProcessContinuation next;
     Timestamp latest = Timestamp::min();
+    const uint64_t sent_before = turn.output().sent();
     try {
       next = invoke(claims, turn.output(), element.timestamps[0], latest, typename Traits::Extras());
     } catch (...) {
@@ -197,6 +205,7 @@ class TypedRestrictionSplit final : public RestrictionSplit {
       return next;
     }
     turn.context().admit({.size = claims.timer_.claims()});
+    if (next.delay && claims.timer_.claims() == 0) check_no_output(turn.output(), sent_before);
     if (next.delay) claims.checkpoint();
     claims.tracker_.check_done();
     if (Traits::estimator == WatermarkEstimator::Kind::wall_time) watermark_.advance_to(turn.context().now());
@@ -271,6 +280,7 @@ class RestrictionSource final : public Source {
 ///   void process(const T&, Claims<Tracker>&, Output<Out>&) const;      // Or returns a ProcessContinuation.
 ///   std::vector<Restriction> split(const T&, const Restriction&) const;                   // The rest is optional.
 ///   std::optional<Restriction> truncate(const T&, const Restriction&) const;
+///   std::string input_name(const T&) const;
 ///   static constexpr bool kBounded;
 ///   static constexpr WatermarkEstimator::Kind kWatermark;
 template <class Fn>

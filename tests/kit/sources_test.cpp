@@ -1,3 +1,4 @@
+#include <millrace/engine/runtime/status.hpp>
 #include <millrace/engine/transforms/generate_sequence.hpp>
 #include <millrace/engine/transforms/splittable.hpp>
 
@@ -181,6 +182,18 @@ struct PollAndFinish : PollFeed {
   }
 };
 
+struct NamedFeed : PollFeed {
+  static std::string input_name(int64_t first) { return "feed " + std::to_string(first); }
+};
+
+struct ForgetsToClaim {
+  static mr::OffsetRange initial_restriction(int64_t /*element*/) { return {0, mr::OffsetRange::kEndless}; }
+  mr::ProcessContinuation process(int64_t element, OffsetClaims& /*claims*/, mr::Output<int64_t>& out) const {
+    out(element);
+    return mr::ProcessContinuation::resume_after(1ms);
+  }
+};
+
 /// Emits one element at the time of the clock, and then only lets the watermark follow the clock.
 struct Heartbeat {
   static constexpr auto kWatermark = mr::WatermarkEstimator::Kind::wall_time;
@@ -222,6 +235,28 @@ TEST_CASE("an endless DoFn resumes, moves the watermark, and ends on a drain") {
   CHECK(fired.count() == 0);
   feed.size = 21;
   fired.await(2);
+  job.drain();
+  CHECK(job.wait_until_finish() == mr::JobState::done);
+}
+
+TEST_CASE("output without a claim fails the job, which would otherwise repeat it for ever") {
+  mr::TestPipeline p;
+  one(p, 0) | mr::SplittableParDo(ForgetsToClaim());
+  CHECK_THROWS_WITH(p.run(), doctest::Contains("ForgetsToClaim: process() gave output without claiming"));
+}
+
+TEST_CASE("input_name() is what the job's status calls a restriction") {
+  Feed feed;
+  mr::TestPipeline p;
+  one(p, 7) | mr::SplittableParDo(NamedFeed{{&feed}});
+  const auto& job = p.start();
+  std::vector<std::string> names;
+  while (names.empty()) {
+    feed.polls.await(feed.polls.count() + 1);
+    const std::shared_ptr<const mr::JobStatus> status = job.status();
+    for (const mr::InputStatus& input : status->nodes.back().stage.inputs) names.push_back(input.name);
+  }
+  CHECK(names == std::vector<std::string>{"feed 7"});
   job.drain();
   CHECK(job.wait_until_finish() == mr::JobState::done);
 }
