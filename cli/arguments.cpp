@@ -43,9 +43,15 @@ struct Flags {
 };
 BOOST_DESCRIBE_STRUCT(Flags, (), (file, follow, format, max_delay, state_ttl, param))
 
+bool is_one_word(std::string_view text) { return text.find_first_of(" \t\r\n") == std::string_view::npos; }
+
 /// SQL may start with a comment.
-bool is_flag(std::string_view word) {
-  return word.starts_with("--") && word.substr(0, word.find('=')).find_first_of(" \t\r\n") == std::string_view::npos;
+bool is_flag(std::string_view word) { return word.starts_with("--") && is_one_word(word.substr(0, word.find('='))); }
+
+/// PORT or HOST:PORT, which no statement looks like.
+bool is_address(std::string_view word) {
+  const std::string_view port = word.substr(word.rfind(':') + 1);
+  return is_one_word(word) && !port.empty() && port.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
 /// Takes the statements out, and gives each flag as --name=value.
@@ -56,14 +62,17 @@ std::vector<std::string> sort_words(std::span<const char* const> words, std::opt
     if (word == "-f") word = "--file";
     if (word == "-h") word = "--help";
     if (!is_flag(word)) {
+      if (is_one_word(word) && word.ends_with(".sql"))
+        throw OptionError("to run the statements in a file, give -f " + printable(word));
       if (statements) throw OptionError("there is more than one query; put quotes around all the statements together");
       statements = std::move(word);
       continue;
     }
     const size_t equals = std::min(word.find('='), word.size());
     const std::string name = fold_name(word.substr(0, equals));
-    const bool is_toggle = name == "follow" || name == "reset" || name == "ui" || name == "help";
-    if (equals == word.size() && !is_toggle && next < words.size() && !is_flag(words[next]))
+    const bool is_toggle = name == "follow" || name == "reset" || name == "help";
+    const auto takes = [&](std::string_view value) { return name == "ui" ? is_address(value) : !is_toggle; };
+    if (equals == word.size() && next < words.size() && !is_flag(words[next]) && takes(words[next]))
       word.append("=").append(words[next++]);
     flags.push_back(name == "param" ? detail::escape_item(word) : word);
   }

@@ -88,6 +88,17 @@ def test_wrong_arguments(arguments, advice):
     assert advice in result.stderr
 
 
+def test_a_script_that_is_named_without_its_flag_gets_advice():
+    assert "give -f errors.sql" in run(*SQL, "errors.sql").stderr
+
+
+@pytest.mark.parametrize("address", [(), ("0",), ("127.0.0.1:0",)])
+def test_an_address_may_follow_ui_after_a_space(address):
+    result = run(*SQL, "--ui", *address, "SELECT 41 + 1 AS n")
+    assert result.stdout == "n\n42\n"
+    assert "the dashboard is at http://127.0.0.1:" in result.stderr
+
+
 def test_help():
     assert all(flag in output_of(*SQL, "--help") for flag in ("-f FILE", "--maxDelay", "--checkpointDir"))
 

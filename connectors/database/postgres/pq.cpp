@@ -235,8 +235,10 @@ void Connection::fail_to_connect(const DatabaseConnection& settings) const {
   constexpr size_t kStateSize = 5;
   std::string_view text = libpq().errorMessage(connection_.get());
   const auto says = [&](std::string_view words) { return text.find(words) != std::string_view::npos; };
-  if (libpq().connectionNeedsPassword(connection_.get()) != 0)
-    throw DatabaseError(fmt::format("{} asks for a password, and none was given", description_));
+  if (libpq().connectionNeedsPassword(connection_.get()) != 0) {
+    throw DatabaseError(fmt::format(
+        "{} asks for a password, and none was given; set PGPASSWORD, or password_env or password_file", description_));
+  }
   // After a try without TLS and one with, the last refusal counts.
   if (const size_t at = text.rfind(kFatal); at != std::string_view::npos) {
     text.remove_prefix(at + kFatal.size());

@@ -65,7 +65,10 @@ WindowSpec WindowCall::spec(const Attributes& input, Projection& projection) con
   }
   const Type& type = args[0]->type;
   if (type.id() != TypeId::timestamp && type.id() != TypeId::date) {
-    throw GraphError(fmt::format("{} needs a TIMESTAMP, and its time is {}; convert it first", name, to_string(type)));
+    const char* const how =
+        type.id() == TypeId::varchar ? "CAST(... AS TIMESTAMP)" : "TIMESTAMP_SECONDS(...) or TIMESTAMP_MILLIS(...)";
+    throw GraphError(
+        fmt::format("{} needs a TIMESTAMP, and its time is {}; convert it with {}", name, to_string(type), how));
   }
   return {fn, projection.column_for(cast(args[0], TypeId::timestamp), input),
           Attribute::make("window_start", TypeId::timestamp), Attribute::make("window_end", TypeId::timestamp)};

@@ -81,7 +81,7 @@ SELECT TUMBLE_END(ts, INTERVAL '2' HOUR) FROM hits
 ! can only be used on the groups of a GROUP BY TUMBLE(...)
 
 SELECT 1 FROM hits GROUP BY TUMBLE(user, INTERVAL '1' HOUR)
-! TUMBLE needs a TIMESTAMP, and its time is VARCHAR
+! TUMBLE needs a TIMESTAMP, and its time is VARCHAR; convert it with CAST
 
 SELECT 1 FROM hits GROUP BY TUMBLE(ts, INTERVAL '1' MONTH)
 ! cannot be in months or years
