@@ -2,6 +2,7 @@
 
 #include <millrace/connectors/formats/json.hpp>
 #include <millrace/connectors/formats/utf8.hpp>
+#include <millrace/engine/monitor/figures.hpp>
 #include <millrace/engine/schema/layout_of.hpp>
 
 #include "../grid.hpp"
@@ -25,13 +26,7 @@ constexpr size_t kWidestRecord = 200;
 
 using Row = std::vector<std::string>;
 
-std::string size_text(int64_t bytes) {
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  double amount = static_cast<double>(bytes) / 1000;
-  const char* prefix = "kMGTPE";
-  for (; amount >= 999.95; amount /= 1000) ++prefix;
-  return fmt::format("{:.1f} {}B", amount, *prefix);
-}
+std::string size_text(int64_t bytes) { return monitor::rough_size(static_cast<double>(bytes)); }
 
 std::string table(const Row& names, const std::vector<Row>& rows) {
   if (rows.empty()) return "";

@@ -78,7 +78,7 @@ def test_a_running_job():
 
     assert f"in use by process {process.pid}" in table
     assert re.search(rf"\| in-1.jsonl +\| at byte {os.path.getsize('in-1.jsonl')}\n", table)
-    assert re.search(r"\| \d+\.\d [kM]B +\| 2024-05-01T10:02:25", table)
+    assert re.search(r"\| [\d.]+ [kM]B +\| 2024-05-01T10:02:25", table)
     assert r"\x1b[2J\xff" in table
     assert "\x1b" not in table
     assert report()["process"] is None
