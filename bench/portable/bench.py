@@ -6,7 +6,6 @@ from pathlib import Path
 
 from bench import harness
 from bench.harness import BIN, BUILD, Command, Contender, Targets
-from tools.jars import output_of
 from tools.runners.namespace import Namespace
 from tools.runners.servers import FlinkCluster, JobServer, compile_java, java
 
@@ -28,12 +27,6 @@ def data(job: str, scale: float) -> Path:
     if job == "words":
         return harness.generated(f"zipf-en-{size}.txt", [BIN / "bench_wordcount_zipf_text", "en", str(size)])
     return harness.generated(f"requests-{size}.jsonl", [REQUESTS, "--json", f"--count={size}"])
-
-
-def make_jar(folder: Path) -> Path:
-    classes, jar = compile_java("flink", Path(__file__).with_name("Jobs.java"), folder), folder / "jobs.jar"
-    output_of(["jar", "cf", jar, "-C", classes, "."])
-    return jar
 
 
 def contenders(job: str, file: Path, cluster: FlinkCluster, server: JobServer, jar: Path) -> dict[str, Contender]:
@@ -68,7 +61,7 @@ def main() -> None:
         FlinkCluster(namespace, Path(folder), jvm=JVM) as cluster,
         JobServer("flink", namespace, Path(folder), cluster=cluster) as server,
     ):
-        jar = make_jar(Path(folder))
+        jar = compile_java("flink", Path(__file__).with_name("Jobs.java"), Path(folder))
 
         def compare(job: str, scale: float, runs: int) -> dict[str, float]:
             each = contenders(job, data(job, scale), cluster, server, jar)

@@ -14,6 +14,14 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from bench import harness
 
 
+class Options(PipelineOptions):  # type: ignore[misc]
+    """The SDK passes on only the options that it knows. tools/runners explains this one."""
+
+    @classmethod
+    def _add_argparse_args(cls, parser: Any) -> None:
+        parser.add_argument("--pipeline_resources_detector_factory_class", default="NothingToUpload")
+
+
 def traffic(line: bytes) -> tuple[str, int]:
     request = orjson.loads(line)
     return request["path"], request["bytes"]
@@ -34,8 +42,8 @@ def totals(pipeline: Any, job: str, file: str) -> Any:
 def main(job: str, file: str, endpoint: str, master: str, slots: str) -> None:
     worker = Path(__file__).with_name("worker")
     variables = {"PYTHON": sys.executable, "PYTHONPATH": os.environ["PYTHONPATH"]}
-    options = PipelineOptions(
-        ["--pipeline_resources_detector_factory_class=NothingToUpload"],
+    options = Options(
+        [],
         runner="PortableRunner",
         job_endpoint=endpoint,
         flink_master=master,

@@ -33,9 +33,11 @@ def java(
 
 
 def compile_java(runner: str, source: Path, folder: Path) -> Path:
-    """The folder with its classes."""
-    output_of(["javac", "-proc:none", "-cp", fetch(runner) / "*", "-d", folder / source.stem, source])
-    return folder / source.stem
+    """Returns a jar of its classes."""
+    classes, jar = folder / source.stem, folder / f"{source.stem}.jar"
+    output_of(["javac", "-proc:none", "-cp", fetch(runner) / "*", "-d", classes, source])
+    output_of(["jar", "cf", jar, "-C", classes, "."])
+    return jar
 
 
 class Server:
