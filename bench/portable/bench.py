@@ -14,8 +14,8 @@ JVM = ("-Xms1500m", "-Xmx1500m", "-XX:+UseParallelGC")
 REQUESTS = BIN / "bench_formats_requests"
 # For each job: its title, the size of its input, and our program.
 JOBS: dict[str, tuple[str, int, Command]] = {
-    "words": ("Word count", 270_000_000, [BIN / "wordcount", "--outputFile=out"]),
-    "json": ("JSON Lines, bytes by path", 8_000_000, [REQUESTS, "--json", "--job=total"]),
+    "words": ("Word count", 100_000_000, [BIN / "wordcount", "--outputFile=out"]),
+    "json": ("JSON Lines, bytes by path", 5_000_000, [REQUESTS, "--json", "--job=total"]),
 }
 OURS, JAVA, PYTHON = SDKS = ("Millrace", "Java", "Python")
 SPEED_TARGETS = {JAVA: 2, PYTHON: 5}
@@ -68,7 +68,7 @@ def main() -> None:
             return {sdk: cost.wall for sdk, cost in harness.compare([each[sdk] for sdk in sdks], runs).items()}
 
         for job in arguments.only:
-            # It warms the cluster's JVMs, and shows how much of a job's time is spent on starting it.
+            # It warms the cluster's JVMs. On a warm cluster, its time is nearly all that of starting a job.
             small = compare(job, arguments.scale * WARM_UP_SCALE, 1)
             walls = compare(job, arguments.scale, arguments.runs)
             title = f"{JOBS[job][0]}, {data(job, arguments.scale).stat().st_size // 10**6} MB"
