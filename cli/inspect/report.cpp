@@ -11,7 +11,7 @@
 
 namespace millrace::cli {
 
-BOOST_DESCRIBE_STRUCT(Report::Checkpoint, (), (job_id, written, bytes))
+BOOST_DESCRIBE_STRUCT(CheckpointReport, (), (job_id, written, bytes))
 BOOST_DESCRIBE_STRUCT(Report::Position, (), (transform, input, partition, offset, words))
 BOOST_DESCRIBE_STRUCT(Report::Transform, (), (name, state_bytes, watermark, finished))
 BOOST_DESCRIBE_STRUCT(Report::Example, (), (reason, origin, record))
@@ -52,7 +52,7 @@ std::string heading(const Report& report) {
   if (report.process) text += fmt::format(", in use by process {}", *report.process);
   if (!report.checkpoint)
     return text + (report.problems.empty() ? "\nCheckpoint: none\n" : "\nCheckpoint: none that can be read\n");
-  const Report::Checkpoint& checkpoint = *report.checkpoint;
+  const CheckpointReport& checkpoint = *report.checkpoint;
   return text +
          fmt::format("\nCheckpoint: {}, written {}\n", size_text(checkpoint.bytes), to_string(checkpoint.written));
 }

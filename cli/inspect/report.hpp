@@ -8,13 +8,14 @@
 
 namespace millrace::cli {
 
+struct CheckpointReport {
+  std::string job_id;
+  Timestamp written;
+  int64_t bytes = 0;
+};
+
 /// What a job directory holds. The members' names are those of the JSON, which docs/inspect.md explains.
 struct Report {
-  struct Checkpoint {
-    std::string job_id;
-    Timestamp written;
-    int64_t bytes = 0;
-  };
   struct Position {
     std::string transform;
     std::string input;
@@ -46,7 +47,7 @@ struct Report {
   std::string directory;
   /// The process that has locked it.
   std::optional<int64_t> process;
-  std::optional<Checkpoint> checkpoint;
+  std::optional<CheckpointReport> checkpoint;
   std::vector<Position> positions;
   std::vector<Transform> transforms;
   std::vector<Rejects> rejects;

@@ -32,8 +32,8 @@ ObjectName parse(const std::string& path) {
 
 void for_each_block(const InputFile& file, FunctionRef<void(std::string_view)> take) {
   std::string block(size_t{1} << 20, '\0');
-  for (uint64_t offset = 0; const size_t count = file.read_at(offset, block); offset += count)
-    take({block.data(), count});
+  uint64_t offset = 0;
+  for (size_t count = 0; (count = file.read_at(offset, block)) > 0; offset += count) take({block.data(), count});
 }
 
 class BucketFiles final : public FileSystem {

@@ -49,13 +49,13 @@ class Read {
   explicit Read(database::ReadRequest request) : request_(std::move(request)) {}
 
   /// TABLE, SCHEMA.TABLE or CATALOG.SCHEMA.TABLE, in the server's letter case. A part that holds a dot is in quotes.
-  Read from_table(std::string table) const {
-    return with([&](auto& request) { request.options.relation = {.table = std::move(table)}; });
+  Read from_table(const std::string& table) const {
+    return with([&](auto& request) { request.options.relation = {.table = table}; });
   }
   /// $1, $2 and so on stand for the values.
-  Read from_query(std::string query, std::vector<Value> values = {}) const {
+  Read from_query(const std::string& query, std::vector<Value> values = {}) const {
     return with([&](auto& request) {
-      request.options.relation = {.query = std::move(query)};
+      request.options.relation = {.query = query};
       request.query_values = std::move(values);
     });
   }
@@ -109,8 +109,8 @@ inline Read<Row> read(DatabaseConnection connection) { return Read<Row>({.connec
 
 /// Each member of the struct is read from the column of its name.
 template <detail::Record T>
-Read<T> read(DatabaseConnection connection) {
-  return Read<T>({.connection = std::move(connection), .target = detail::LaidOut::of<T>()});
+Read<T> read(const DatabaseConnection& connection) {
+  return Read<T>({.connection = connection, .target = detail::LaidOut::of<T>()});
 }
 
 }  // namespace DatabaseIO

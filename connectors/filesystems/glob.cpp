@@ -19,7 +19,7 @@ locale_t utf8_locale() {
     const locale_t made = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
     // Its converters are loaded on first use.
     const locale_t previous = ::uselocale(made);
-    ::fnmatch("?", "\u00E9", 0);
+    [[maybe_unused]] const int matches = ::fnmatch("?", "\u00E9", 0);
     ::uselocale(previous);
     return made;
   }();

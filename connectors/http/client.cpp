@@ -51,7 +51,7 @@ HeaderList list_of(const Headers& headers) {
   HeaderList list(curl().slist_append(nullptr, "Expect:"), curl().slist_free_all);
   bool has_type = false;
   for (const auto& [name, value] : headers) {
-    const std::string line = value.empty() ? name + ";" : name + ": " + value;
+    const std::string line = name + (value.empty() ? ";" : ": " + value);
     if (line.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
       throw Error("the HTTP header " + printable(name) + " holds a line break or a NUL");
     }

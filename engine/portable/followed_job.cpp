@@ -54,12 +54,7 @@ void FollowedJob::start() {
 void FollowedJob::finish() {
   if (!thread_.joinable()) return;
   cancel();
-  // A finish handler may drop the last handle.
-  if (thread_.get_id() == std::this_thread::get_id()) {
-    thread_.detach();
-  } else {
-    thread_.join();
-  }
+  JobOutcome::release(thread_);
 }
 
 void FollowedJob::run() {
@@ -70,34 +65,7 @@ void FollowedJob::run() {
   } catch (...) {
     failure = std::current_exception();
   }
-  std::unique_lock lock(mutex_);
-  state_ = outcome;
-  failure_ = failure;
-  changed_.notify_all();
-  const std::vector<FinishHandler> handlers = std::move(finish_handlers_);
-  lock.unlock();
-  // From here on this object may be gone.
-  for (const FinishHandler& handler : handlers) handler(outcome, failure);
-}
-
-JobState FollowedJob::state() const {
-  const std::lock_guard lock(mutex_);
-  return state_;
-}
-
-JobState FollowedJob::wait(std::optional<Duration> timeout) {
-  constexpr Duration kForever = std::chrono::years(100);
-  std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, std::min(timeout.value_or(kForever), kForever), [&] { return state_ != JobState::running; });
-  if (failure_) std::rethrow_exception(failure_);
-  return state_;
-}
-
-void FollowedJob::on_finish(const FinishHandler& handler) {
-  std::unique_lock lock(mutex_);
-  if (state_ == JobState::running) return finish_handlers_.push_back(handler);
-  lock.unlock();
-  handler(state_, failure_);
+  outcome_.announce(outcome, failure);
 }
 
 void FollowedJob::drain() {

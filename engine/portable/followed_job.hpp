@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/engine/model/graph.hpp>
-#include <millrace/engine/model/pipeline_result.hpp>
+#include <millrace/engine/model/job_outcome.hpp>
 #include <millrace/engine/options/pipeline_options.hpp>
 
 #include <condition_variable>
@@ -14,9 +14,9 @@ namespace millrace::portable {
 /// at the end of its constructor, and finish() at the start of its destructor.
 class FollowedJob : public Job {
  public:
-  JobState state() const final;
-  JobState wait(std::optional<Duration> timeout) final;
-  void on_finish(const FinishHandler& handler) final;
+  JobState state() const final { return outcome_.state(); }
+  JobState wait(std::optional<Duration> timeout) final { return outcome_.wait(timeout); }
+  void on_finish(const FinishHandler& handler) final { outcome_.on_finish(handler); }
   void cancel() final { ask(Request::cancel); }
   void drain() final;
   void stop() final { ask(is_bounded_ ? Request::cancel : Request::drain); }
@@ -56,12 +56,10 @@ class FollowedJob : public Job {
   Logger logger_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  JobState state_ = JobState::running;
   Request request_ = Request::none;
   bool is_woken_ = false;
-  std::exception_ptr failure_;
   MetricResults metrics_;
-  std::vector<FinishHandler> finish_handlers_;
+  JobOutcome outcome_;
   std::thread thread_;
 };
 

@@ -1,9 +1,7 @@
+#include <millrace/engine/model/job_outcome.hpp>
 #include <millrace/engine/runtime/driver.hpp>
 #include <millrace/engine/runtime/job.hpp>
 #include <millrace/engine/runtime/status_board.hpp>
-
-#include <condition_variable>
-#include <thread>
 
 namespace millrace {
 
@@ -23,41 +21,12 @@ class EmbeddedJob final : public Job {
 
   ~EmbeddedJob() override {
     cancel();
-    // A finish handler may drop the last handle.
-    if (thread_.get_id() == std::this_thread::get_id()) {
-      thread_.detach();
-    } else {
-      thread_.join();
-    }
+    JobOutcome::release(thread_);
   }
 
-  JobState state() const override {
-    const std::lock_guard lock(mutex_);
-    return state_;
-  }
-
-  JobState wait(std::optional<Duration> timeout) override {
-    std::unique_lock lock(mutex_);
-    const auto has_ended = [&] { return state_ != JobState::running; };
-    if (timeout) {
-      ended_.wait_for(lock, std::min<Duration>(*timeout, std::chrono::years(100)), has_ended);
-    } else {
-      ended_.wait(lock, has_ended);
-    }
-    if (state_ == JobState::failed) std::rethrow_exception(services_.failure());
-    return state_;
-  }
-
-  void on_finish(const FinishHandler& handler) override {
-    std::unique_lock lock(mutex_);
-    const JobState state = state_;
-    if (state == JobState::running) {
-      finish_handlers_.push_back(handler);
-      return;
-    }
-    lock.unlock();
-    handler(state, failure_if(state));
-  }
+  JobState state() const override { return outcome_.state(); }
+  JobState wait(std::optional<Duration> timeout) override { return outcome_.wait(timeout); }
+  void on_finish(const FinishHandler& handler) override { outcome_.on_finish(handler); }
 
   void cancel() override {
     services_.stop();
@@ -83,18 +52,7 @@ class EmbeddedJob final : public Job {
     const JobState outcome = driver_->run();
     board_.close(outcome);
     driver_.reset();
-    const std::exception_ptr failure = failure_if(outcome);
-    std::unique_lock lock(mutex_);
-    state_ = outcome;
-    ended_.notify_all();
-    const std::vector<FinishHandler> handlers = std::move(finish_handlers_);
-    lock.unlock();
-    // From here on this object may be gone.
-    for (const FinishHandler& handler : handlers) handler(outcome, failure);
-  }
-
-  std::exception_ptr failure_if(JobState state) const {
-    return state == JobState::failed ? services_.failure() : nullptr;
+    outcome_.announce(outcome, outcome == JobState::failed ? services_.failure() : nullptr);
   }
 
   Graph graph_;
@@ -104,11 +62,7 @@ class EmbeddedJob final : public Job {
   std::function<void()> wake_;
   std::function<void()> drain_;
   std::function<void()> stop_;
-
-  mutable std::mutex mutex_;
-  std::condition_variable ended_;
-  JobState state_ = JobState::running;
-  std::vector<FinishHandler> finish_handlers_;
+  JobOutcome outcome_;
   std::thread thread_;
 };
 

@@ -84,20 +84,25 @@ size_t RejectLog::write(const Reject& reject, Timestamp timestamp) {
 
   const std::lock_guard lock(mutex_);
   held_.raw(line.view());
-  ++written_;
-  if (const SteadyTime now = std::chrono::steady_clock::now(); now >= next_warning_) {
-    next_warning_ = now + kWarningInterval;
-    logger_->write(LogLevel::warn, reject.transform,
-                   fmt::format("rejected {}: {} ({} so far, in {})", reject.origin.empty() ? "a record" : reject.origin,
-                               reject.reason, written_, folder_ + name_));
-  }
+  warn(reject, name_);
   return held_.size();
 }
 
-void RejectLog::write_alone(const Reject& reject, const std::string& name) const {
+void RejectLog::write_alone(const Reject& reject, const std::string& name) {
   put(name + ".jsonl", 0, line_of(reject, Timestamp::min()).view());
+  const std::lock_guard lock(mutex_);
+  has_written_alone_ = true;
+  warn(reject, name + ".jsonl");
+}
+
+void RejectLog::warn(const Reject& reject, const std::string& file) {
+  ++written_;
+  const SteadyTime now = std::chrono::steady_clock::now();
+  if (now < next_warning_) return;
+  next_warning_ = now + kWarningInterval;
   logger_->write(LogLevel::warn, reject.transform,
-                 fmt::format("rejected a record: {} (in {}{}.jsonl)", reject.reason, folder_, name));
+                 fmt::format("rejected {}: {} ({} so far, in {})", reject.origin.empty() ? "a record" : reject.origin,
+                             reject.reason, written_, folder_ + file));
 }
 
 void RejectLog::put(const std::string& name, std::optional<uint64_t> offset, std::string_view bytes) const {
@@ -127,10 +132,11 @@ void RejectLog::flush() {
 
 void RejectLog::finish() {
   if (std::exchange(is_unsynced_, false)) put(name_, std::nullopt, "");
+  const std::lock_guard lock(mutex_);
   if (const uint64_t count = std::exchange(written_, 0); count > 0) {
-    logger_->write(
-        LogLevel::warn, "",
-        fmt::format("{} rejected {} in {}{}", count, count == 1 ? "record is" : "records are", folder_, name_));
+    logger_->write(LogLevel::warn, "",
+                   fmt::format("{} rejected {} in {}{}", count, count == 1 ? "record is" : "records are", folder_,
+                               has_written_alone_ ? "" : name_));
   }
 }
 

@@ -40,7 +40,7 @@ class RejectLog {
   size_t write(const Reject& reject, Timestamp timestamp);
   /// For output that is refused after its checkpoint: makes the record durable now, in the file `name`.jsonl of its
   /// own, so that twice is as once. Throws Error if it cannot.
-  void write_alone(const Reject& reject, const std::string& name) const;
+  void write_alone(const Reject& reject, const std::string& name);
 
   /// Whether a transform has shown, in this run or an earlier one, that it accepts its input. Driver's thread only.
   std::atomic<bool>& fit_of(const std::string& transform) { return fits_[transform]; }
@@ -60,6 +60,8 @@ class RejectLog {
   uint64_t late() const { return late_; }
 
  private:
+  /// With the mutex held: counts one more, and says so now and then.
+  void warn(const Reject& reject, const std::string& file);
   /// Writes `bytes` at `offset`, in place of what is there, or without one at the end.
   void put(const std::string& name, std::optional<uint64_t> offset, std::string_view bytes) const;
   void commit(const std::string& name, uint64_t offset, const std::vector<SegmentPtr>& segments) const;
@@ -78,6 +80,7 @@ class RejectLog {
   std::vector<SegmentPtr> set_aside_;
   Encoder held_;
   uint64_t written_ = 0;
+  bool has_written_alone_ = false;
   bool is_unsynced_ = false;
   SteadyTime next_warning_;
 };

@@ -272,7 +272,7 @@ void Connection::fail(const Result* result) const {
         Cause::interrupted);
   }
   std::string text = fmt::format("{}: {}", description_, field(PG_DIAG_MESSAGE_PRIMARY));
-  for (const int more : {PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
+  for (const char more : {PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
     if (!field(more).empty()) text += (text.ends_with('.') ? " " : ". ") + field(more);
   }
   throw DatabaseError(text, is_passing(state) ? Cause::interrupted : Cause::refused, state);
