@@ -4,6 +4,7 @@
 #include <millrace/engine/base/wording.hpp>
 
 #include <curl/curl.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -51,7 +52,7 @@ HeaderList list_of(const Headers& headers) {
   HeaderList list(curl().slist_append(nullptr, "Expect:"), curl().slist_free_all);
   bool has_type = false;
   for (const auto& [name, value] : headers) {
-    const std::string line = name + (value.empty() ? ";" : ": " + value);
+    const std::string line = value.empty() ? name + ";" : fmt::format("{}: {}", name, value);
     if (line.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
       throw Error("the HTTP header " + printable(name) + " holds a line break or a NUL");
     }

@@ -2,6 +2,7 @@
 #include <millrace/connectors/kafka/emitter.hpp>
 #include <millrace/connectors/kafka/fetcher.hpp>
 #include <millrace/connectors/kafka/monitor.hpp>
+#include <millrace/connectors/kafka/stall_watch.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/options/pipeline_options.hpp>
 #include <millrace/engine/runtime/status.hpp>
@@ -33,10 +34,6 @@ constexpr Duration kSilence = std::chrono::milliseconds(500);
 constexpr Duration kGrace = std::chrono::seconds(2);
 /// Writers may take this long to notice that a broker is back: librdkafka waits for up to 10 s, and half as much again.
 constexpr Duration kGraceAfterOutage = std::chrono::seconds(15);
-/// After this long, the log names a partition that keeps the watermark from moving.
-constexpr Duration kLongStall = std::chrono::seconds(3);
-/// Likewise a share whose partitions are all quiet.
-constexpr Duration kLongQuiet = std::chrono::seconds(30);
 /// Stands for a record's size, which is not known before it is fetched.
 constexpr double kNominalRecordSize = 100;
 
@@ -427,19 +424,8 @@ class TopicSplit final : public Split {
     if (!survey->ends.empty()) note_answer();
     for (const auto& [partition, offset] : survey->ends) cursors_.all.at(partition).latest = offset;
     if (held_ > 0) align();
-    watch_for_stall();
-    if (share_.count > 1 && !stage_->options().idle_timeout) watch_for_quiet_share();
-  }
-
-  /// A worker cannot tell how far the others have got, so it cannot leave its idle partitions out.
-  void watch_for_quiet_share() {
-    const bool is_quiet = std::ranges::all_of(cursors_.all, [&](const auto& entry) {
-      return entry.second.quiet_since && Clock::now() - *entry.second.quiet_since >= kLongQuiet;
-    });
-    if (!is_quiet || cursors_.all.empty() || std::exchange(has_reported_quiet_, true)) return;
-    prober_->log(LogLevel::warn, fmt::format("{} and any other partitions of this worker are quiet, which holds the "
-                                             "job's watermark back; --idleTimeout lets it go on",
-                                             to_string(cursors_.all.begin()->first)));
+    stalls_.look_for_laggard(cursors_, surveyed_at_ != SteadyTime(), *prober_);
+    if (share_.count > 1 && !stage_->options().idle_timeout) stalls_.look_for_quiet_share(cursors_, *prober_);
   }
 
   /// After an outage, a partition that has nothing new may only be waiting for its writer to come back.
@@ -449,39 +435,10 @@ class TopicSplit final : public Split {
     for (auto& [partition, cursor] : cursors_.all) cursor.grace_ends = now + kGraceAfterOutage;
   }
 
-  void watch_for_stall() {
-    const std::pair<const KafkaPartition, Cursor>* slowest = nullptr;
-    Timestamp fastest = Timestamp::min();
-    for (const auto& entry : cursors_.all) {
-      const Cursor& cursor = entry.second;
-      fastest = std::max(fastest, cursor.event_time.load());
-      if (cursor.is_gone || cursor.quiet_since) continue;
-      if (slowest == nullptr || cursor.event_time.load() < slowest->second.event_time.load()) slowest = &entry;
-    }
-    const bool holds = slowest != nullptr && slowest->second.event_time.load() < fastest;
-    if (!holds || stall_.id != slowest->second.id || stall_.position != slowest->second.position) {
-      stall_ = holds ? Stall{slowest->second.id, slowest->second.position, Clock::now()} : Stall();
-    } else if (Clock::now() - stall_.since >= kLongStall && !std::exchange(stall_.is_reported, true)) {
-      const char* const cause = surveyed_at_ == SteadyTime()    ? "the brokers do not all answer"
-                                : slowest->second.has_backlog() ? "its records are not read yet"
-                                                                : "it has an open transaction";
-      prober_->log(LogLevel::info, fmt::format("{} holds the watermark back, at offset {}: {}",
-                                               to_string(slowest->first), stall_.position, cause));
-    }
-  }
-
-  struct Stall {
-    SplitId id = kNoSplit;
-    int64_t position = 0;
-    SteadyTime since;
-    bool is_reported = false;
-  };
-
   const std::shared_ptr<const ReadPlan> plan_;
   const KafkaReadOptions& options_;
   const StageContext* stage_ = nullptr;
   bool is_placed_ = false;
-  bool has_reported_quiet_ = false;
   Share share_;
   Cursors cursors_;
   Partitions present_;
@@ -491,7 +448,7 @@ class TopicSplit final : public Split {
   SteadyTime surveyed_at_;
   SteadyTime answered_at_;
   SteadyTime last_record_at_ = Clock::now();
-  Stall stall_;
+  StallWatch stalls_;
   int last_trouble_ = 0;
   KafkaOffsets acknowledged_;
   const std::shared_ptr<PendingCommit> pending_ = std::make_shared<PendingCommit>();
