@@ -59,7 +59,7 @@ class Survey {
   /// After the stages upstream.
   void ask_tracker(PlanNode& node, NodeStatus& status) {
     EventTimeTracker& tracker = *node.event_time;
-    NodeStatus::EventTime& rule = status.event_time.emplace();
+    NodeStatus::EventTime& rule = status.event_time.emplace(NodeStatus::EventTime{});
     rule.max_delay = node.implementation().event_time->max_delay;
     rule.follows_clock = tracker.clock_lag().has_value();
     if (!rule.max_delay) return;

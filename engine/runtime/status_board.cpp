@@ -43,7 +43,7 @@ std::shared_ptr<const JobStatus> StatusBoard::ask(Duration patience) {
 
   auto stale = std::make_shared<JobStatus>(*last);
   refresh(*stale);
-  JobStatus::Stall& stall = stale->stall.emplace();
+  JobStatus::Stall& stall = stale->stall.emplace(JobStatus::Stall{});
   stall.duration = Clock::now() - *asked_at_;
   for (const size_t node : nodes_in_hand()) stall.transforms.push_back(stale->nodes[node].transform);
   std::sort(stall.transforms.begin(), stall.transforms.end());

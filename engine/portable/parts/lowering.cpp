@@ -74,8 +74,8 @@ class Lowering {
     return out_.collections->emplace_back(std::move(node)).id;
   }
   template <class T>
-  CollectionId add_collection(bool bounded, WindowingStrategy windowing = {}) {
-    return add_collection({.type = element_type<T>(), .bounded = bounded, .windowing = std::move(windowing)});
+  CollectionId add_collection(bool bounded, const WindowingStrategy& windowing = {}) {
+    return add_collection({.type = element_type<T>(), .bounded = bounded, .windowing = windowing});
   }
 
   void add(Part part, const std::string& role) {
@@ -145,8 +145,8 @@ class Lowering {
   }
 
   template <class Host>
-  void add_host(const std::shared_ptr<const Excerpt>& excerpt, const std::vector<CollectionId>& inputs, Host host,
-                Kind kind = Kind::par_do) {
+  void add_host(const std::shared_ptr<const Excerpt>& excerpt, const std::vector<CollectionId>& inputs,
+                const Host& host, Kind kind = Kind::par_do) {
     add({.kind = kind,
          .inputs = inputs,
          .outputs = outputs_for(*excerpt, is_bounded(inputs)),
