@@ -5,9 +5,8 @@ import re
 from pathlib import Path
 
 import pytest
-from runner_fixtures import job_server
-
 from programs import BIN, ROOT, output_of
+from runner_fixtures import job_server
 
 NEXMARK = ROOT / "examples/nexmark/queries"
 QUERIES = {name: (NEXMARK / f"{name}.sql").read_text() for name in ("q3", "q5", "q7", "q8", "q11", "q20")} | {
