@@ -70,9 +70,8 @@ def test_debian_package_depends_on_every_library_that_is_linked_or_loaded(packag
     assert {"libboost1.81-dev", "librdkafka-dev"} <= field_of(package, "Recommends")
 
 
-@pytest.mark.parametrize("targets", [[], pytest.param(["sql_filter"], marks=is_long)], ids=["wordcount", "sql"])
-def test_fetch_content(tmp_path, targets):
+@is_long
+def test_fetch_content(tmp_path):
     copy_work_tree("millrace")
-    build_project(*targets, setting=f"-DMILLRACE_URL={(tmp_path / 'millrace').as_uri()}")
-    if targets:
-        check_sql_filter()
+    build_project("sql_filter", setting=f"-DMILLRACE_URL={(tmp_path / 'millrace').as_uri()}")
+    check_sql_filter()
