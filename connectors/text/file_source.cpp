@@ -153,10 +153,12 @@ class StoredFiles final : public FileSequence {
   void report_status(std::vector<InputStatus>& inputs) const override {
     for (size_t i = 0; i < std::min(left_.size(), kMostListed); ++i) {
       // A checkpoint does not keep sizes.
-      inputs.push_back({.name = left_[i].path, .backlog = left_[i].size > 0 ? std::optional(left_[i].size) : std::nullopt});
+      inputs.push_back(
+          {.name = left_[i].path, .backlog = left_[i].size > 0 ? std::optional(left_[i].size) : std::nullopt});
       if (i > 0 || reader() == nullptr) continue;
       const uint64_t size = reader()->info().size;
-      inputs.back().backlog = reader()->is_plain() ? std::optional(size - std::min(size, reader()->position())) : std::nullopt;
+      inputs.back().backlog =
+          reader()->is_plain() ? std::optional(size - std::min(size, reader()->position())) : std::nullopt;
     }
     if (left_.size() <= kMostListed) return;
     uint64_t rest = total_size_;
