@@ -226,9 +226,9 @@ class StageProcessor final : public Processor {
       if (port.timer_family.empty()) {
         coder_.decode(rest);
         ++run_->position.begun;
-      } else if (const FiredWireTimer timer = decode_timer(rest); timer.setting) {
+      } else if (const FiredWireTimer timer = decode_timer(rest); timer.time) {
         const Clock clock = port.timer_family == timer_family(Clock::event) ? Clock::event : Clock::processing;
-        timer_takers_.at(port.link)(timer.key, clock, timer.setting->time);
+        timer_takers_.at(port.link)(timer.key, clock, *timer.time);
       }
     } catch (const DecodeError&) {
       if (port.has_ended) throw;

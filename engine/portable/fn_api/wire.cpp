@@ -123,9 +123,10 @@ FiredWireTimer decode_timer(Decoder& in) {
   in.sized();
   read_items(in, [] {});
   if (in.byte() != 0) return timer;
+  Timestamp hold;
   PaneInfo pane;
-  Coder<Timestamp>::decode(in, timer.setting.emplace().time);
-  Coder<Timestamp>::decode(in, timer.setting->hold);
+  Coder<Timestamp>::decode(in, timer.time.emplace());
+  Coder<Timestamp>::decode(in, hold);
   Coder<PaneInfo>::decode(in, pane);
   return timer;
 }

@@ -50,7 +50,8 @@ class WireCoder {
 void encode_timer(std::string_view key, std::string_view tag, const std::optional<TimerSetting>& setting, Encoder& out);
 struct FiredWireTimer {
   std::string_view key;
-  std::optional<TimerSetting> setting;
+  /// Unless it is cleared.
+  std::optional<Timestamp> time;
 };
 FiredWireTimer decode_timer(Decoder& in);
 

@@ -1,4 +1,4 @@
-#include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/portable/parts/limits.hpp>
 
 #include <algorithm>
@@ -11,27 +11,23 @@ namespace {
 /// Of a machine that the options only count.
 constexpr size_t kBundlesPerMachine = 4;
 
-size_t workers_of(const PipelineOptions& options) {
-  if (options.parallelism > 0) return options.parallelism;
-  const size_t machines = std::max({options.num_workers, options.max_num_workers, 0});
+}  // namespace
+
+size_t RunnerLimits::workers() const {
+  if (options_.parallelism > 0) return options_.parallelism;
+  const size_t machines = std::max({options_.num_workers, options_.max_num_workers, 0});
   return machines > 0 ? kBundlesPerMachine * machines : std::max(std::thread::hardware_concurrency(), 1U);
 }
 
-}  // namespace
-
-RunnerLimits::RunnerLimits(const PipelineOptions& options)
-    : runner_(fold_name(options.runner)), workers_(workers_of(options)) {}
-
-bool RunnerLimits::is(std::string_view runner) const { return runner_.starts_with(runner); }
-
 std::optional<std::string> RunnerLimits::why_not_endless() const {
-  if (!is("spark")) return std::nullopt;
+  if (!uses_runner(options_, "SparkRunner")) return std::nullopt;
   return "its output is endless, and Spark's portable runner cannot read endless input; use Flink, Prism or Dataflow";
 }
 
 std::optional<std::string> RunnerLimits::why_no_side_input(bool is_bounded) const {
-  if (is("prism") && !is_bounded) return "Prism does not wait for the window of an endless side input to be complete";
-  if (!is("flink")) return std::nullopt;
+  if (uses_runner(options_, "PrismRunner") && !is_bounded)
+    return "Prism does not wait for the window of an endless side input to be complete";
+  if (!uses_runner(options_, "FlinkRunner")) return std::nullopt;
   return "Flink's portable runner cannot take a checkpoint of a side input, so in a job with endless input side "
          "inputs must be finite";
 }
@@ -40,11 +36,11 @@ bool RunnerLimits::can_group(const WindowingStrategy& windowing) const {
   // A runner drops what comes after a trigger has finished, where we keep it as a reject.
   if (windowing.allows_unsafe_trigger) return false;
   if (windowing.needs_merging() && windowing.window_fn.kind() != WindowFn::Kind::sessions) return false;
-  if (!is("prism")) return true;
+  if (!uses_runner(options_, "PrismRunner")) return true;
   // It merges no sessions across bundles, and stamps every pane with the end of its window.
   return !windowing.needs_merging() && windowing.timestamp_combiner == TimestampCombiner::end_of_window;
 }
 
-bool RunnerLimits::repeats_split_bundles() const { return is("dataflow"); }
+bool RunnerLimits::repeats_split_bundles() const { return uses_runner(options_, "DataflowRunner"); }
 
 }  // namespace millrace::portable

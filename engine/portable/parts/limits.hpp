@@ -8,7 +8,8 @@ namespace millrace::portable {
 /// What the chosen runner cannot do. One that is known only by its endpoint is taken to do all that Beam defines.
 class RunnerLimits {
  public:
-  explicit RunnerLimits(const PipelineOptions& options);
+  /// It borrows the options.
+  explicit RunnerLimits(const PipelineOptions& options) : options_(options) {}
 
   /// Why it takes no endless input, or nothing.
   std::optional<std::string> why_not_endless() const;
@@ -19,13 +20,10 @@ class RunnerLimits {
   /// Whether it runs what a dynamic split has left of a bundle again after a failure.
   bool repeats_split_bundles() const;
   /// Into how many parts a source is divided.
-  size_t workers() const { return workers_; }
+  size_t workers() const;
 
  private:
-  bool is(std::string_view runner) const;
-
-  std::string runner_;
-  size_t workers_;
+  const PipelineOptions& options_;
 };
 
 }  // namespace millrace::portable
