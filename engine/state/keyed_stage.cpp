@@ -281,7 +281,7 @@ class KeyedStage final : public Stage {
 
 }  // namespace
 
-void KeyedLogic::add_keys(const Batch& batch, KeyColumn& keys) const {
+void add_keys(const KeyReader& read_keys, const Batch& batch, KeyColumn& keys) {
   if (read_keys != nullptr) {
     read_keys(batch, keys);
   } else {

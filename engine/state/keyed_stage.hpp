@@ -10,6 +10,9 @@
 
 namespace millrace {
 
+/// Appends the key of each row. Without a reader all have one key, Unit.
+void add_keys(const KeyReader& read_keys, const Batch& batch, KeyColumn& keys);
+
 /// What tells one keyed stage from another.
 struct KeyedLogic {
   /// Null if all elements have one key, Unit.
@@ -36,7 +39,7 @@ struct KeyedLogic {
   /// If set, called for each lane when the job ends, however it ends.
   std::function<void(size_t lane)> teardown;
 
-  void add_keys(const Batch& batch, KeyColumn& keys) const;
+  void add_keys(const Batch& batch, KeyColumn& keys) const { millrace::add_keys(read_keys, batch, keys); }
 };
 
 /// How workers share a keyed stage.

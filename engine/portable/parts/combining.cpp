@@ -1,5 +1,6 @@
 #include <millrace/engine/portable/parts/combining.hpp>
 #include <millrace/engine/state/entries.hpp>
+#include <millrace/engine/state/keyed_stage.hpp>
 #include <millrace/engine/state/window_table.hpp>
 
 #include <algorithm>
@@ -44,11 +45,7 @@ class Precombiner final : public Operator {
   void process(const Batch& batch) override {
     const Selection timely = late_.timely_rows(batch, context().watermark(), context());
     keys_.clear();
-    if (reduction_.read_keys != nullptr) {
-      reduction_.read_keys(batch, keys_);
-    } else {
-      keys_.add(batch.size, [](size_t /*row*/) { return Key::of({}); });
-    }
+    add_keys(reduction_.read_keys, batch, keys_);
     for (size_t i = 0; sends_each_ && i < timely.size; ++i) {
       const auto row = static_cast<uint32_t>(timely[i]);
       add(batch, batch.windows[row], {&row, 1});
