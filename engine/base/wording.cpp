@@ -1,4 +1,5 @@
 #include <millrace/engine/base/wording.hpp>
+#include <millrace/engine/text/utf8.hpp>
 
 #include <fmt/core.h>
 
@@ -9,12 +10,18 @@
 namespace millrace {
 namespace {
 
-/// The length of the control character or line break that `text` starts with, or 0.
-size_t control_length(std::string_view text) {
-  const auto byte = [&](size_t at) { return static_cast<unsigned char>(text[at]); };
-  if (byte(0) < 0x20 || byte(0) == 0x7f) return 1;
-  if (byte(0) == 0xc2 && text.size() > 1 && byte(1) >= 0x80 && byte(1) < 0xa0) return 2;
-  return text.starts_with("\u2028") || text.starts_with("\u2029") ? 3 : 0;
+struct Character {
+  size_t length;
+  bool is_plain;
+};
+
+/// The first of `text`. A byte that is not UTF-8 counts as one.
+Character first_character(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return {1, lead >= 0x20 && lead != 0x7f};
+  const auto [code, length, valid] = utf8::decode_multibyte(text.data(), text.size());
+  if (!valid) return {1, false};
+  return {length, code >= 0xa0 && code != U'\u2028' && code != U'\u2029'};
 }
 
 /// Insertions, deletions, changes and swaps of neighbours.
@@ -39,10 +46,11 @@ std::string printable(std::string_view text) {
   std::string out;
   out.reserve(text.size());
   while (!text.empty()) {
-    const size_t length = control_length(text);
-    if (length == 0) out += text.front();
+    const auto [length, is_plain] = first_character(text);
     for (const char c : text.substr(0, length)) {
-      if (c == '\n') {
+      if (is_plain) {
+        out += c;
+      } else if (c == '\n') {
         out += "\\n";
       } else if (c == '\r') {
         out += "\\r";
@@ -52,7 +60,7 @@ std::string printable(std::string_view text) {
         out += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
       }
     }
-    text.remove_prefix(std::max<size_t>(length, 1));
+    text.remove_prefix(length);
   }
   return out;
 }

@@ -8,7 +8,8 @@
 
 namespace millrace {
 
-/// `text` on one line, harmless to a terminal: control characters and Unicode line breaks become \n, \x1b and the like.
+/// `text` as one line of UTF-8, harmless to a terminal: control characters, Unicode line breaks and stray bytes become
+/// \n, \x1b and the like.
 std::string printable(std::string_view text);
 
 /// `; did you mean "x"?` for the candidate that `typed` is most likely a slip for, or nothing if none is close.

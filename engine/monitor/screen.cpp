@@ -21,17 +21,15 @@ bool turns_direction(utf8proc_int32_t code) {
   return (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
 }
 
-/// Takes the first character off `text`.
+/// Takes the first character off `text`, which is valid UTF-8.
 Shown take_character(std::string_view& text) {
   utf8proc_int32_t code = 0;
   const utf8proc_ssize_t size =
       utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
-  const std::string_view character = text.substr(0, std::max<utf8proc_ssize_t>(size, 1));
+  const std::string_view character = text.substr(0, size);
   text.remove_prefix(character.size());
-  if (size > 0 && !turns_direction(code))
-    return {std::string(character), static_cast<size_t>(utf8proc_charwidth(code))};
-  const std::string escape =
-      size > 0 ? fmt::format("\\u{:04x}", code) : fmt::format("\\x{:02x}", static_cast<uint8_t>(character[0]));
+  if (!turns_direction(code)) return {std::string(character), static_cast<size_t>(utf8proc_charwidth(code))};
+  const std::string escape = fmt::format("\\u{:04x}", code);
   return {escape, escape.size()};
 }
 

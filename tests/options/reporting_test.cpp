@@ -23,6 +23,13 @@ TEST_CASE("a log line names its transform, obeys the level and stays one line") 
   CHECK_FALSE(mr::Logger(mr::LogLevel::off).enabled(mr::LogLevel::error));
 }
 
+TEST_CASE("a log line is UTF-8, whatever bytes a file's name has") {
+  std::string line;
+  mr::Logger logger(mr::LogLevel::warn, [&](const mr::LogRecord& record) { line = record.message; });
+  logger.write(mr::LogLevel::warn, {}, "caf\xe9.log \xff \xed\xa0\x80 \xc0\xaf é😀 \xe2\x82");
+  CHECK(line == R"(caf\xe9.log \xff \xed\xa0\x80 \xc0\xaf é😀 \xe2\x82)");
+}
+
 TEST_CASE("metrics combine over lanes, and a query picks namespace and transform") {
   mr::MetricRegistry registry;
   const auto on_lane = [&](std::string transform, int64_t value) {
