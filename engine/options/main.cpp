@@ -58,7 +58,10 @@ void wait_in_view(const PipelineResult& job, monitor::Screen& screen, const Logg
          !program_prints_on_terminal()) {
     line.update();
   }
+  // In the middle of one of the program's writes, this would erase a part of it.
+  flockfile(stdout);
   line.erase();
+  funlockfile(stdout);
   job.wait_until_finish();
   line.summarise();
 }
