@@ -176,7 +176,7 @@ def test_a_terminal_gets_an_aligned_and_harmless_table(folder):
     (folder / "odd.csv").write_text('name,n\n日本語,1\n"a\x1b[2Jb\n\u202e",\ne\u0301,1000\n')
     with Terminal(*SQL, "SELECT name, n FROM 'odd.csv'") as terminal:
         assert terminal.finish() == 0
-        assert terminal.lines() == [
+        assert results(terminal.lines()) == [
             "name              |    n",
             "------------------+-----",
             "日本語            |    1",

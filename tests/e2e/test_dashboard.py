@@ -58,8 +58,8 @@ def test_each_file_has_its_backlog(flags):
     line = "x" * 999 + "\n"
     for name in ("a.log", "b.log"):
         append(name, line * 30_000)
-    # The job goes no faster than this test reads its output.
-    with Dashboard(*SQL, *flags, "SELECT * FROM 'logs/*.log'", stdout=subprocess.PIPE) as job:
+    # The job goes no faster than this test reads its output, and one thread is at most 8 MiB ahead of that.
+    with Dashboard(*SQL, *flags, "--threads=1", "SELECT * FROM 'logs/*.log'", stdout=subprocess.PIPE) as job:
 
         def is_under_way(status):
             job.process.stdout.read(50_000)
@@ -74,8 +74,8 @@ def test_each_file_has_its_backlog(flags):
 def test_a_stuck_step_is_named_and_delays_no_request():
     Path("in").write_text("wait\n")
     with Dashboard(PROGRAM, "--inputFile=in", stdin=subprocess.PIPE) as job:
-        status = job.status(lambda status: status["bottleneck"]["level"] == "trouble")
-        assert status["bottleneck"]["headline"].endswith("and is now in Inspect.")
+        status = job.status(lambda status: status["bottleneck"]["headline"].endswith("and is now in Inspect."))
+        assert status["bottleneck"]["level"] == "trouble"
         assert ("lines", 1) in [(metric["name"], metric["value"]) for metric in status["metrics"]]
         job.process.communicate(b"x", TIMEOUT)
         assert job.process.returncode == 0

@@ -59,6 +59,7 @@ def test_results_on_the_terminal_get_no_line_between_them():
     query = "SELECT path, COUNT(*) AS n FROM 'logs/a.log' GROUP BY path"
     with Terminal(*SQL, "--follow", "--format=csv", query) as printing, Terminal(*SQL, "--follow", query) as table:
         table.wait_for(lambda lines: lines[-2:-1] == ["(1 row)"] and lines[-1].startswith("running for"))
+        printing.wait_for(lambda lines: "+I,/,1" in lines)
         append("a.log", requests(1))
         table.wait_for(lambda lines: lines[:-1] == ["path | n", "-----+--", "/    | 2", "(1 row)"])
         printing.wait_for(lambda lines: "+U,/,2" in lines)

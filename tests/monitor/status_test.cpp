@@ -108,9 +108,14 @@ struct Watched {
     return *found;
   }
   Answer why(const Status& status) const { return mr::monitor::explain_windows(outline, {*status, *status}).front(); }
-  Answer bottleneck(const Status& from) const {
-    const Status later = until([&](const auto& status) { return status.sampled > from->sampled + 600ms; });
-    return mr::monitor::find_bottleneck(outline, {*from, *later});
+  /// Shares are estimates, which a hiccup of the machine upsets until they are taken over enough time.
+  Answer await_bottleneck(const Status& from, std::string_view headline_start) const {
+    Answer answer;
+    until([&](const auto& now) {
+      answer = mr::monitor::find_bottleneck(outline, {*from, now});
+      return answer.headline.starts_with(headline_start);
+    });
+    return answer;
   }
 
   mr::monitor::Outline outline;
@@ -229,7 +234,7 @@ TEST_CASE("a window that follows the clock is not stuck") {
   const Answer answer = watched.why(watched.after_reading(1));
   CHECK(answer.level == Level::fine);
   CHECK(answer.headline.starts_with("Nothing is stuck: the watermark follows the clock"));
-  CHECK(watched.bottleneck(watched.job.status()).headline == "None: the job is waiting for input.");
+  CHECK(watched.await_bottleneck(watched.job.status(), "None").headline == "None: the job is waiting for input.");
 }
 
 TEST_CASE("a stuck step delays no answer, and is found inside its chain") {
@@ -262,8 +267,7 @@ TEST_CASE("the slow link of a fused chain is the bottleneck") {
   };
   apply(apply(apply(p | mr::GenerateSequence::from(0), "Before", nothing), "Slow", rarely_sleep), "After", nothing);
   const Watched watched(p);
-  const Answer answer = watched.bottleneck(watched.until([](const auto& now) { return !now.stall; }));
-  CHECK(answer.headline.starts_with("Slow takes"));
+  const Answer answer = watched.await_bottleneck(watched.job.status(), "Slow takes");
   CHECK(answer.advice.find("declare it blocking") != std::string::npos);
 }
 
@@ -274,7 +278,7 @@ TEST_CASE("a stage that is full is the bottleneck") {
   const Watched watched(p);
   const Release release{gate};
   const Status full = watched.until([&](const auto& now) { return watched.node(now, "GenerateSequence").is_paused; });
-  CHECK(watched.bottleneck(full).headline == "LookUp holds its input back 100% of the time.");
+  CHECK(watched.await_bottleneck(full, "LookUp holds its input back 100% of the time.").level == Level::notice);
 }
 
 TEST_CASE("rejects are counted by transform, with the last reasons, and so are checkpoints") {

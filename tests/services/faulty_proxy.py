@@ -1,5 +1,6 @@
 """Proxies on loopback that fail now and then, by a seed. Each runs inside a `with` block, at `url` or `address`."""
 
+import math
 import random
 import select
 import socket
@@ -89,5 +90,25 @@ class FaultyTcpProxy(Serving):
                     if is_cut:
                         return
                     left -= len(data)
+
+        super().__init__(socketserver.ThreadingTCPServer((HOST, 0), relay))
+
+
+class HoldingTcpProxy(Serving):
+    """Passes bytes to and from `upstream`, but stops answering a connection that has been given `most`."""
+
+    def __init__(self, upstream):
+        self.most = math.inf
+        host, port = upstream.rsplit(":", 1)
+
+        def relay(client, *_):
+            with socket.create_connection((host, int(port))) as server:
+                given = 0
+                while True:
+                    source = select.select([client, server] if given < self.most else [client], [], [])[0][0]
+                    if not (data := source.recv(1 << 16)):
+                        return
+                    (server if source is client else client).sendall(data)
+                    given += len(data) if source is server else 0
 
         super().__init__(socketserver.ThreadingTCPServer((HOST, 0), relay))

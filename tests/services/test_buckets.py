@@ -243,10 +243,11 @@ def test_a_finished_job_leaves_only_its_own_shards(bucket, options):
 
 
 def test_a_failed_job_leaves_the_bucket_as_it_was(bucket):
-    Path("in").write_bytes(text_of(17) + text_of(6) + b"fail\n")
+    # One thread reads at most 8 MiB ahead of the sink, so the first part is on its way before the failure.
+    Path("in").write_bytes(text_of(35) + b"fail\n")
     bucket.put("out-00000-of-00001", "old\n")
     with FaultyProxy(bucket.address, rate=0) as proxy:
-        assert "told to fail" in copy(bucket, "in", f"{bucket.url}/out", via=proxy.url, run=error_of)
+        assert "told to fail" in copy(bucket, "in", f"{bucket.url}/out", "--threads=1", via=proxy.url, run=error_of)
         assert any(re.search("upload_id|uploadId", request.target) for request in proxy.requests)
     assert bucket.contents() == {"out-00000-of-00001": b"old\n"}
     assert_no_upload_is_left(bucket)

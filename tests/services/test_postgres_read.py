@@ -10,8 +10,8 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from database_reads import checkpointed, command, ids_of, rows_of, stop_half_way, written
-from faulty_proxy import FaultyTcpProxy
+from database_reads import command, ids_of, resume, rows_of, stop_half_way, written
+from faulty_proxy import FaultyTcpProxy, HoldingTcpProxy
 from programs import BIN, TIMEOUT, error_of, output_of, run, wait_until
 
 from tools.databases.postgres import TLS_USER
@@ -98,6 +98,8 @@ def wide(postgres_of_session):
 @contextmanager
 def stalled(arguments):
     """Starts an export that cannot get rid of its output. Gives a function that lets it end."""
+    # More threads would open more than four sessions, and hold more rows.
+    arguments = [*arguments, "--threads=2"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as process:
         first = process.stdout.read(1)
 
@@ -192,7 +194,8 @@ def test_says_why_it_reads_one_split(postgres):
 @pytest.mark.parametrize("table", ["wide", "wide_view"])
 def test_writers_and_a_lost_session_change_nothing(postgres, wide, table):
     version = int(postgres.sql("SELECT max(version) FROM wide"))
-    with stalled(command(postgres.url(), table, "--splits=16")) as finish:
+    # With so many, the lost session is sure to be given another after the one that it has buffered.
+    with stalled(command(postgres.url(), table, "--splits=64")) as finish:
         postgres.sql(f"UPDATE wide SET id = {WIDE_ROWS + 1} - id, version = version + 1")
         wait_until(lambda: postgres.sql(f"SELECT count(*) {OURS} AND query LIKE 'COPY%'") == "4")
         # The first session is the one that made the snapshot.
@@ -213,7 +216,8 @@ def test_a_lost_snapshot_is_replaced_only_if_the_rows_are_the_same(postgres, wid
         with stalled(command(postgres.url(), "wide", f"--splits={splits}")) as finish:
             sessions = str(min(splits, 4))
             wait_until(lambda: postgres.sql(f"SELECT count(*) {OURS} AND query LIKE 'COPY%'") == sessions)
-            postgres.sql(f"{change}; SELECT pg_terminate_backend(pid, 60000) {OURS}")
+            # All at once, so that none can join the snapshot of another. Only then does it wait for them.
+            postgres.sql(change + "".join(f"; SELECT pg_terminate_backend(pid, {ms}) {OURS}" for ms in (0, 60000)))
             return finish()
 
     done = interrupted_after("INSERT INTO elsewhere VALUES (1)")
@@ -234,19 +238,21 @@ def test_dropped_connections(postgres, wide, splits, longest):
 
 
 def test_a_checkpointed_job_resumes_or_says_why_not(postgres, wide):
-    export = command(postgres.url(), "wide", "--splits=16")
-    stop_half_way(export, "same")
-    postgres.sql("INSERT INTO elsewhere VALUES (1)")
-    done = checkpointed(export, "same")
-    assert "the snapshot is gone" in done.stderr
-    assert ids_of(written("same")) == wide
+    with HoldingTcpProxy(f"{postgres.host}:{postgres.port}") as proxy:
+        export = command(postgres.url(proxy.port), "wide", "--splits=16")
+        stop_half_way(export, "same", proxy)
+        # A session that is still ending could lend its snapshot.
+        wait_until(lambda: postgres.sql(f"SELECT count(*) {OURS}") == "0")
+        postgres.sql("INSERT INTO elsewhere VALUES (1)")
+        assert "the snapshot is gone" in resume(export, "same").stderr
+        assert ids_of(written("same")) == wide
 
-    stop_half_way(export, "changed")
-    saved = b"".join(path.read_bytes() for path in Path("changed-job").rglob("*") if path.is_file())
-    assert b"ctid" in saved
-    assert b"wheel" not in saved
-    postgres.sql("UPDATE wide SET version = version + 1; VACUUM FULL wide")
-    done = checkpointed(export, "changed")
+        stop_half_way(export, "changed", proxy)
+        saved = b"".join(path.read_bytes() for path in Path("changed-job").rglob("*") if path.is_file())
+        assert b"ctid" in saved
+        assert b"wheel" not in saved
+        postgres.sql("UPDATE wide SET version = version + 1; VACUUM FULL wide")
+        done = resume(export, "changed")
     assert done.returncode == 1
     assert "Run the job again with --reset" in done.stderr
 
@@ -268,13 +274,13 @@ def test_a_table_that_is_being_reloaded_does_not_look_empty(postgres, wide):
 
 def test_a_cancelled_job_cancels_its_query(postgres):
     postgres.sql("CREATE VIEW sleepy AS SELECT pg_sleep(600)::text")
-    before = postgres.log.read_text().count("due to user request")
+    before = postgres.log.read_bytes().count(b"due to user request")
     with subprocess.Popen(command(postgres.url(), "sleepy")) as process:
         wait_until(lambda: postgres.sql(f"SELECT count(*) {OURS} AND wait_event = 'PgSleep'") == "1")
         process.send_signal(signal.SIGINT)
         assert process.wait(TIMEOUT) == 128 + signal.SIGINT
     wait_until(lambda: postgres.sql(f"SELECT count(*) {OURS}") == "0")
-    assert postgres.log.read_text().count("due to user request") == before + 1
+    assert postgres.log.read_bytes().count(b"due to user request") == before + 1
 
 
 def test_fewer_sessions_than_it_wants_will_do(postgres, wide):

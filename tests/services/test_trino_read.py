@@ -9,8 +9,8 @@ import subprocess
 from decimal import Decimal
 
 import pytest
-from database_reads import checkpointed, command, ids_of, rows_of, stop_half_way, written
-from faulty_proxy import FAULTS, FaultyProxy
+from database_reads import command, ids_of, resume, rows_of, stop_half_way, written
+from faulty_proxy import FAULTS, FaultyProxy, HoldingTcpProxy
 from http_server import HOST, HttpServer, Reply
 from programs import BIN, TIMEOUT, error_of, output_of, run, wait_until
 
@@ -110,9 +110,10 @@ def test_faults_on_the_way(trino, orders):
 def test_a_checkpointed_job_resumes(trino):
     rows = "SELECT id, rpad('', 2000, 'x') pad FROM UNNEST(shuffle(sequence(1, 10000))) t(id)"
     trino.sql(f"CREATE VIEW memory.default.shuffled AS {rows}")
-    export = command(trino.url(), "memory.default.shuffled", "--splits=1")
-    stop_half_way(export, "out")
-    done = checkpointed(export, "out")
+    with HoldingTcpProxy(f"{trino.host}:{trino.port}") as proxy:
+        export = command(trino.url(port=proxy.port), "memory.default.shuffled", "--splits=1")
+        stop_half_way(export, "out", proxy)
+        done = resume(export, "out")
     assert "resum" in done.stderr
     assert ids_of(written("out")) == list(range(1, 10001)), done.stderr
 
