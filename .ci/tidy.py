@@ -1,8 +1,8 @@
 """Runs clang-tidy on every C++ file that is new or changed.
 
-A file counts as passed if it is as it was at the commit in .ci/tidy-passed, where all of them did. One that passes
-later leaves a marker, named after its contents, in the user's cache folder. A header is checked through a source that
-includes it.
+A file that passes leaves a marker, named after its contents and the checks, in the user's cache folder. For machines
+without those, .ci/tidy-passed lists the files that had passed when it was written. A header is checked through a source
+that includes it.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MARKERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace" / "clang-tidy"
+RECORD = ROOT / ".ci" / "tidy-passed"
 CLANG_TIDY = "clang-tidy-19"
 INCLUDE = re.compile(r'^#include (?:<millrace/(.+)>|"(.+)")', re.MULTILINE)
 
@@ -30,23 +31,21 @@ def project_files() -> list[Path]:
     return [ROOT / name for name in names if (ROOT / name).exists()]
 
 
-def unchanged_files() -> set[Path]:
-    """None if the clone lacks that commit, or the checks have changed since."""
-    try:
-        commit = (ROOT / ".ci" / "tidy-passed").read_text().strip()
-        changed = set(output_of("git", "diff", "--name-only", "--no-renames", commit).splitlines())
-    except subprocess.CalledProcessError:
-        return set()
-    names = set(output_of("git", "ls-tree", "-r", "--name-only", commit).splitlines())
-    return set() if ".clang-tidy" in changed else {ROOT / name for name in names - changed}
-
-
 @functools.cache
 def marker_of(file: Path) -> Path:
     digest = hashlib.sha256(f"{CLANG_TIDY} {file.relative_to(ROOT)}".encode())
     digest.update((ROOT / ".clang-tidy").read_bytes())
     digest.update(file.read_bytes())
     return MARKERS / digest.hexdigest()
+
+
+def entry_of(file: Path) -> str:
+    return f"{marker_of(file).name[:16]} {file.relative_to(ROOT)}\n"
+
+
+def passed(files: list[Path]) -> set[Path]:
+    recorded = set(RECORD.read_text().splitlines(keepends=True))
+    return {file for file in files if entry_of(file) in recorded or marker_of(file).exists()}
 
 
 @functools.cache
@@ -70,8 +69,7 @@ def covered_by(source: Path) -> set[Path]:
 def choose(files: list[Path]) -> list[Path]:
     """The files to run on, so that each one that has not passed is covered."""
     sources = [file for file in files if file.suffix == ".cpp"]
-    unchanged = unchanged_files()
-    unchecked = [file for file in files if file not in unchanged and not marker_of(file).exists()]
+    unchecked = sorted(set(files) - passed(files))
     chosen: list[Path] = []
     for file in sorted(unchecked, key=lambda file: file.suffix != ".cpp"):
         if not any(file in covered_by(source) for source in chosen):
@@ -96,8 +94,12 @@ def check(file: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--record", action="store_true", help="check nothing, and list what has passed in tidy-passed")
     parser.add_argument("files", nargs="*", type=Path, help="check these, whether or not they have passed before")
     arguments = parser.parse_args()
+    if arguments.record:
+        RECORD.write_text("".join(map(entry_of, sorted(passed(project_files())))))
+        return 0
     MARKERS.mkdir(parents=True, exist_ok=True)
     chosen = [file.resolve() for file in arguments.files] or choose(project_files())
     print(f"clang-tidy: checking {len(chosen)} files", flush=True)
