@@ -92,6 +92,13 @@ void Fetcher::take(Haul& haul, bool whole) {
   if (std::exchange(has_discarded_, false)) prompt();
 }
 
+int64_t Fetcher::end_of(const KafkaPartition& partition) const {
+  int64_t low = 0;
+  int64_t high = RD_KAFKA_OFFSET_INVALID;
+  rd_kafka_get_watermark_offsets(client_.get(), partition.topic.c_str(), partition.number, &low, &high);
+  return high;
+}
+
 /// Makes the brokers' threads look at the queue again. Setting the credentials, to what they are, is the one call that
 /// wakes them all without a request and without discarding what has been fetched.
 void Fetcher::prompt() {

@@ -26,6 +26,8 @@ class Fetcher {
 
   /// Empties the queue into `haul`, replacing what that held. See Haul::add.
   void take(Haul& haul, bool whole);
+  /// As of the last fetch, or negative.
+  int64_t end_of(const KafkaPartition& partition) const;
 
  private:
   std::string property(const char* name) const;

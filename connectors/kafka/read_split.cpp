@@ -1,7 +1,9 @@
+#include <millrace/connectors/kafka/aligner.hpp>
 #include <millrace/connectors/kafka/cursors.hpp>
 #include <millrace/connectors/kafka/emitter.hpp>
 #include <millrace/connectors/kafka/fetcher.hpp>
 #include <millrace/connectors/kafka/monitor.hpp>
+#include <millrace/connectors/kafka/quiet_watch.hpp>
 #include <millrace/connectors/kafka/stall_watch.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/options/pipeline_options.hpp>
@@ -14,26 +16,9 @@
 namespace millrace::kafka {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr size_t kRecordsPerRead = 1000;
 /// Between tries, while a format's server is away.
 constexpr Duration kFormatPause(250);
-/// A partition is held back once it has given this many records while this far ahead of the slowest that has a backlog.
-/// Holding it discards what was fetched of it, so that must be rare.
-constexpr size_t kRecordsAhead = 50'000;
-constexpr Duration kDrift = std::chrono::seconds(10);
-constexpr size_t kRecordsBetweenAlignments = 5000;
-/// How long a broker's word that a partition has no more records counts.
-constexpr Duration kEvidenceLasts = std::chrono::seconds(2);
-/// Nor does it count this long after it came. That is less than a partition must be quiet to be idle, so that the
-/// silence of a broker that has just died is not taken for that.
-constexpr Duration kAnswerLasts(800);
-/// When all partitions have been silent for this long and one resumes, the others are waited for.
-constexpr Duration kSilence = std::chrono::milliseconds(500);
-constexpr Duration kGrace = std::chrono::seconds(2);
-/// Writers may take this long to notice that a broker is back: librdkafka waits for up to 10 s, and half as much again.
-constexpr Duration kGraceAfterOutage = std::chrono::seconds(15);
 /// Stands for a record's size, which is not known before it is fetched.
 constexpr double kNominalRecordSize = 100;
 
@@ -122,14 +107,14 @@ class TopicSplit final : public Split {
     if (!options_.end) adopt(present_);
     // A partition whose leader is not known when it starts would wait half a second.
     find_partitions(fetcher_->client(), options_.topics);
-    answered_at_ = Clock::now();
+    quiet_.start();
     for (size_t lane = 0; lane < stage.lanes(); ++lane) emitters_.emplace_back(*plan_);
   }
 
   ReadResult read(Turn& turn) override {
     if (!wake_) begin_fetching(turn);
     while (unfinished_ > 0 || !options_.end) {
-      if (unaligned_records_ >= kRecordsBetweenAlignments) align();
+      if (aligner_.is_due()) align();
       if (next_run_ == haul_->runs.size() && !refill()) return ReadResult::waiting;
       const Haul::Run& run = haul_->runs[next_run_];
       const auto found = run.topic == nullptr ? cursors_.all.end()
@@ -164,17 +149,7 @@ class TopicSplit final : public Split {
   bool list_parts(std::vector<SplitStatus>& parts) const override {
     if (options_.end) return false;
     if (monitor_) monitor_->watch_ends();
-    const SteadyTime now = Clock::now();
-    const bool has_evidence = now - surveyed_at_ <= kEvidenceLasts && now - answered_at_ <= kAnswerLasts;
-    for (const auto& [partition, cursor] : cursors_.all) {
-      if (cursor.is_gone) continue;
-      if (!has_evidence || now < cursor.grace_ends || !is_caught_up(partition, cursor)) {
-        cursor.quiet_since.reset();
-      } else if (!cursor.quiet_since) {
-        cursor.quiet_since = now;
-      }
-      parts.emplace_back(cursor.id, cursor.quiet_since);
-    }
+    quiet_.list_parts(cursors_, *fetcher_, parts);
     return true;
   }
 
@@ -182,7 +157,7 @@ class TopicSplit final : public Split {
     for (const auto& [partition, cursor] : cursors_.all) {
       if (cursor.is_gone || cursor.is_done()) continue;
       InputStatus input{.name = to_string(partition), .unit = InputStatus::Unit::records, .id = cursor.id};
-      const int64_t end = options_.end ? cursor.end : std::max(cursor.latest.value_or(-1), fetched_end(partition));
+      const int64_t end = options_.end ? cursor.end : std::max(cursor.latest.value_or(-1), fetcher_->end_of(partition));
       if (end >= 0 && end != Cursor::kEndless) input.backlog = std::max<int64_t>(end - cursor.position, 0);
       inputs.push_back(std::move(input));
     }
@@ -287,7 +262,7 @@ class TopicSplit final : public Split {
     next_run_ = next_record_ = 0;
     ++hauls_taken_;
     fetcher_->take(*haul_, plan_->shape.key.has_value());
-    if (haul_->runs.empty() && held_ > 0) align();
+    if (haul_->runs.empty() && aligner_.holds_any()) align();
     return !haul_->runs.empty();
   }
 
@@ -319,21 +294,8 @@ class TopicSplit final : public Split {
     advance(partition, cursor, records.back().offset + 1);
     next_record_ += records.size();
     if (next_record_ == run.end) ++next_run_;
-    end_silence();
-    cursor.quiet_since.reset();
-    cursor.grace_ends.reset();
-    cursor.read_while_ahead += records.size();
-    unaligned_records_ += records.size();
-  }
-
-  /// Writers that were cut off come back one partition after another, so a silence of all shows none to be idle. Each
-  /// is waited for only once, or a topic with few records would never close a window.
-  void end_silence() {
-    const SteadyTime now = Clock::now();
-    if (now - std::exchange(last_record_at_, now) < kSilence) return;
-    for (auto& [partition, cursor] : cursors_.all) {
-      if (!cursor.grace_ends) cursor.grace_ends = now + kGrace;
-    }
+    quiet_.note_records(cursor, cursors_);
+    if (!options_.end) aligner_.note_records(cursor, records.size());
   }
 
   void emit(const Slice& slice, Cursor& cursor, Turn& turn) {
@@ -382,37 +344,8 @@ class TopicSplit final : public Split {
     fetch_anew(partition, cursor);
   }
 
-  /// Keeps partitions together in event time, so that windows close during a backfill. The slowest is never held.
   void align() {
-    unaligned_records_ = 0;
-    if (options_.end) return;
-    Timestamp slowest = Timestamp::max();
-    for (const auto& [partition, cursor] : cursors_.all) {
-      if (cursor.has_backlog()) slowest = std::min(slowest, cursor.event_time.load());
-    }
-    for (auto& [partition, cursor] : cursors_.all) {
-      const bool is_ahead = cursor.event_time.load() > slowest + kDrift;
-      if (!is_ahead) cursor.read_while_ahead = 0;
-      const bool holds = is_ahead && cursor.read_while_ahead >= kRecordsAhead;
-      if (std::exchange(cursor.is_held, holds) == holds) continue;
-      held_ = holds ? held_ + 1 : held_ - 1;
-      fetch_anew(partition, cursor);
-    }
-  }
-
-  /// The fetcher knows of records that an open transaction still hides, and is the first to hear of new ones.
-  bool is_caught_up(const KafkaPartition& partition, const Cursor& cursor) const {
-    if (!cursor.latest || cursor.position < *cursor.latest) return false;
-    const int64_t high = fetched_end(partition);
-    return high >= 0 && cursor.position >= high;
-  }
-
-  /// As of the last fetch, or negative.
-  int64_t fetched_end(const KafkaPartition& partition) const {
-    int64_t low = 0;
-    int64_t high = RD_KAFKA_OFFSET_INVALID;
-    rd_kafka_get_watermark_offsets(fetcher_->client().get(), partition.topic.c_str(), partition.number, &low, &high);
-    return high;
+    aligner_.align(cursors_, [&](const KafkaPartition& partition, Cursor& cursor) { fetch_anew(partition, cursor); });
   }
 
   /// Between steps.
@@ -420,19 +353,11 @@ class TopicSplit final : public Split {
     const std::optional<Survey> survey = monitor_->take_survey();
     if (!survey) return;
     if (survey->partitions) adopt(*survey->partitions);
-    surveyed_at_ = survey->ends.empty() ? SteadyTime() : survey->asked_at;
-    if (!survey->ends.empty()) note_answer();
+    quiet_.note_survey(*survey, cursors_);
     for (const auto& [partition, offset] : survey->ends) cursors_.all.at(partition).latest = offset;
-    if (held_ > 0) align();
-    stalls_.look_for_laggard(cursors_, surveyed_at_ != SteadyTime(), *prober_);
+    if (aligner_.holds_any()) align();
+    stalls_.look_for_laggard(cursors_, !survey->ends.empty(), *prober_);
     if (share_.count > 1 && !stage_->options().idle_timeout) stalls_.look_for_quiet_share(cursors_, *prober_);
-  }
-
-  /// After an outage, a partition that has nothing new may only be waiting for its writer to come back.
-  void note_answer() {
-    const SteadyTime now = Clock::now();
-    if (now - std::exchange(answered_at_, now) <= kEvidenceLasts) return;
-    for (auto& [partition, cursor] : cursors_.all) cursor.grace_ends = now + kGraceAfterOutage;
   }
 
   const std::shared_ptr<const ReadPlan> plan_;
@@ -443,11 +368,8 @@ class TopicSplit final : public Split {
   Cursors cursors_;
   Partitions present_;
   size_t unfinished_ = 0;
-  size_t held_ = 0;
-  size_t unaligned_records_ = 0;
-  SteadyTime surveyed_at_;
-  SteadyTime answered_at_;
-  SteadyTime last_record_at_ = Clock::now();
+  Aligner aligner_;
+  QuietWatch quiet_;
   StallWatch stalls_;
   int last_trouble_ = 0;
   KafkaOffsets acknowledged_;

@@ -1,3 +1,4 @@
+#include <millrace/connectors/tail/log_change.hpp>
 #include <millrace/connectors/tail/log_names.hpp>
 #include <millrace/connectors/tail/rotated_names.hpp>
 #include <millrace/connectors/tail/scan.hpp>
@@ -12,6 +13,7 @@ namespace {
 using Entry = Survey::Entry;
 using Status = TailedFile::Status;
 using FilePtr = std::shared_ptr<TailedFile>;
+using Move = LogChange::Move;
 
 /// The first start waits this many scans for rotations to end.
 constexpr int kMaxFalseStarts = 100;
@@ -27,10 +29,6 @@ int64_t file_time_now() {
 
 bool has_path(const Entry& entry, const std::string& path) {
   return std::find(entry.paths.begin(), entry.paths.end(), path) != entry.paths.end();
-}
-
-bool is_older(const TailedFile::Place& a, const TailedFile::Place& b) {
-  return a.info.modified != b.info.modified ? a.info.modified < b.info.modified : is_named_older(a.path, b.path);
 }
 
 /// Rotation is many steps, and goes on while we look. So a scan surveys, decides, and surveys again, and what it has
@@ -61,7 +59,7 @@ class Scan {
     if (!changes_.empty()) compare(surveyor_.take(survey_.directories));
     for (auto& [log, change] : changes_) {
       result_.is_settled &= !unsettled_.contains(log);
-      if (!unsettled_.contains(log)) commit(*log, change);
+      if (!unsettled_.contains(log)) change.apply(*log, is_first_ && plan_.options.starts_at_end, result_);
     }
     if (is_first_ && (result_.is_settled || ++catalog_.false_starts == kMaxFalseStarts)) catalog_.started = began;
     tidy();
@@ -69,20 +67,6 @@ class Scan {
   }
 
  private:
-  struct Move {
-    FilePtr file;
-    TailedFile::Place place;
-    Fingerprint fingerprint;
-    bool has_more;
-  };
-  struct Change {
-    std::vector<Move> moved;
-    std::vector<FilePtr> gone;
-    std::vector<FilePtr> added;
-    /// Files whose inode is still at the log's name, with other content.
-    size_t truncations = 0;
-  };
-
   std::set<std::string> known_directories() const {
     std::set<std::string> directories;
     for (const auto& [name, log] : catalog_.logs) {
@@ -214,7 +198,7 @@ class Scan {
     const Fingerprint wanted = file->fingerprint();
     const Entry* heir = survey_.find(file->place.info);
     const bool is_truncated = heir != nullptr && log.is_live(*file) && has_path(*heir, log.name);
-    Change& change = changes_[&log];
+    LogChange& change = changes_[&log];
     change.truncations += is_truncated ? 1 : 0;
     const Entry* best = nullptr;
     std::optional<Move> move;
@@ -396,42 +380,6 @@ class Scan {
     collect(later, survey_);
   }
 
-  void commit(Log& log, Change& change) {
-    result_.woken.push_back(&log);
-    if (change.truncations > 0) count("truncations", change.truncations);
-    for (Move& move : change.moved) {
-      TailedFile& file = *move.file;
-      log::debug("{} goes on in {}", file.place.path, move.place.path);
-      file.move_to(std::move(move.place), std::move(move.fingerprint));
-      file.is_suspect = false;
-      if (move.has_more && file.status == Status::retired) file.status = Status::reading;
-    }
-    for (const FilePtr& file : change.gone) {
-      if (file->status == Status::reading) report_gone(*file);
-      file->is_gone = true;
-      file->is_suspect = false;
-    }
-    std::sort(change.added.begin(), change.added.end(),
-              [](const FilePtr& a, const FilePtr& b) { return is_older(a->place, b->place); });
-    for (const FilePtr& file : change.added) {
-      if (is_first_ && plan_.options.starts_at_end && file->status == Status::reading) {
-        const bool was_open = file->file() != nullptr;
-        if (log.is_live(*file)) file->skip_records();
-        if (!log.is_live(*file)) file->status = Status::ignored;
-        if (!was_open || !log.is_live(*file)) file->close();
-      }
-      const auto is_live = [&](const FilePtr& other) { return !other->is_gone && log.is_live(*other); };
-      log.files.insert(std::find_if(log.files.begin(), log.files.end(), is_live), file);
-      if (file->file()) result_.opened.push_back(file);
-    }
-  }
-
-  static void report_gone(const TailedFile& file) {
-    log::warn("{} was removed or truncated, and no copy of it is left; what it had after byte {} is lost",
-              file.place.path, file.position());
-    count("lost_files");
-  }
-
   void tidy() {
     std::set<const Log*> dropped;
     for (auto& [name, log] : catalog_.logs) {
@@ -468,7 +416,7 @@ class Scan {
   Survey survey_;
   LogNames names_;
   std::unordered_map<const Entry*, Log*> claimed_;
-  std::map<Log*, Change> changes_;
+  std::map<Log*, LogChange> changes_;
   std::set<const Log*> unsettled_;
   ScanResult result_;
 };
