@@ -5,7 +5,8 @@ add_library(test_support OBJECT ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC millrace::millrace doctest::doctest)
 target_compile_definitions(test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
-set_property(SOURCE support/files.cpp PROPERTY COMPILE_DEFINITIONS MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+set_property(SOURCE support/files.cpp support/stored.cpp
+             PROPERTY COMPILE_DEFINITIONS MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 millrace_own_target(test_support)
 
 file(GLOB sql_support_sources CONFIGURE_DEPENDS support/sql/*.cpp)

@@ -1,3 +1,4 @@
+#include <millrace/engine/checkpoint/signature_notes.hpp>
 #include <millrace/engine/runtime/checkpointer.hpp>
 
 #include <fmt/core.h>
@@ -26,14 +27,30 @@ StateSignature signature_of(const PlanNode& node) {
 
 std::optional<std::string> difference(const StateSignature& before, const StateSignature& now) {
   for (const auto& [aspect, value] : before) {
+    if (aspect.starts_with(kNoteAspect)) continue;
     const auto found = now.find(aspect);
     if (found == now.end() && aspect.starts_with(kCellAspect)) return fmt::format("its {} is gone", aspect);
     if (found == now.end()) return "it is another kind of transform now";
     if (found->second != value) return fmt::format(R"(its {} was "{}" and is now "{}")", aspect, value, found->second);
   }
   for (const auto& [aspect, value] : now) {
-    if (!before.contains(aspect) && !aspect.starts_with(kCellAspect)) return "it is another kind of transform now";
+    const bool may_be_new = aspect.starts_with(kCellAspect) || aspect.starts_with(kNoteAspect);
+    if (!may_be_new && !before.contains(aspect)) return "it is another kind of transform now";
   }
+  return std::nullopt;
+}
+
+/// Whether an edit that drops its state would lose anything.
+bool holds_data(const SavedNode& node) {
+  return node.signature.contains(kDataInSegmentsNote) ? !node.state.segments.empty() : node.holds_state();
+}
+
+std::optional<std::string_view> change_of_values(const SavedNode& old, const StateSignature& now) {
+  const auto differs = [&](const std::string& note) {
+    return old.signature.contains(note) && now.contains(note) && old.signature.at(note) != now.at(note);
+  };
+  if (differs(kValuesNote)) return "has other values than the job began with";
+  if (differs(kOrderNote) && old.holds_state()) return "is not read to its end, and has its values in another order";
   return std::nullopt;
 }
 
@@ -105,9 +122,14 @@ void Checkpointer::check_fit(const Manifest& saved) const {
   };
   for (const SavedNode& old : saved.nodes) {
     const auto found = nodes.find(old.name);
-    const auto change = found == nodes.end() ? std::nullopt : difference(old.signature, signature_of(*found->second));
-    if (change && !old.holds_state()) check_misses_nothing(*found->second, "has changed (" + *change + ")");
-    if (!old.holds_state() || old.signature.contains("kind")) continue;
+    const StateSignature now = found == nodes.end() ? old.signature : signature_of(*found->second);
+    const auto change = difference(old.signature, now);
+    if (const auto news = change ? std::nullopt : change_of_values(old, now)) {
+      directory_.refuse(
+          fmt::format(R"("{}" {} (a Create that may_vary() goes on with what it has read))", old.name, *news));
+    }
+    if (change && !holds_data(old)) check_misses_nothing(*found->second, "has changed (" + *change + ")");
+    if (!holds_data(old) || old.signature.contains("kind")) continue;
     if (found == nodes.end()) {
       directory_.refuse(fmt::format(R"(it holds state of "{}", and this pipeline has no such transform)", old.name));
     }

@@ -1,4 +1,5 @@
 #include <millrace/engine/base/log.hpp>
+#include <millrace/engine/runtime/held_source.hpp>
 #include <millrace/engine/runtime/in_hand.hpp>
 #include <millrace/engine/runtime/plan_status.hpp>
 #include <millrace/engine/runtime/saved_split.hpp>
@@ -119,6 +120,11 @@ class SplitStage final : public Stage {
       splits_.emplace(saved.id, restore_entry(saved)).first->second.split->start(context_);
     }
     std::sort(ready_.begin(), ready_.end());
+  }
+
+  StateSignature signature() const override {
+    const auto* const held = dynamic_cast<const HeldSource*>(source_.get());
+    return held != nullptr ? held->notes() : StateSignature();
   }
 
   bool is_checkpointed() const { return context_.is_checkpointed(); }

@@ -1,7 +1,11 @@
+#include <millrace/engine/checkpoint/signature_notes.hpp>
+#include <millrace/engine/runtime/held_source.hpp>
 #include <millrace/engine/transforms/create.hpp>
 #include <millrace/engine/transforms/offset_range.hpp>
+#include <millrace/engine/transforms/values_digest.hpp>
 
 #include <algorithm>
+#include <mutex>
 
 namespace millrace::detail {
 
@@ -45,9 +49,10 @@ class ValueSplit final : public Split {
   size_t end_;
 };
 
-class ValueSource final : public Source {
+class ValueSource final : public HeldSource {
  public:
-  explicit ValueSource(std::shared_ptr<const HeldValues> values) : values_(std::move(values)) {}
+  ValueSource(std::shared_ptr<const HeldValues> values, bool may_vary)
+      : values_(std::move(values)), may_vary_(may_vary) {}
 
   std::vector<std::unique_ptr<Split>> make_splits(const Batch& /*input*/, size_t /*row*/) const override {
     std::vector<std::unique_ptr<Split>> splits;
@@ -60,15 +65,25 @@ class ValueSource final : public Source {
     return std::make_unique<ValueSplit>(*values_, next, end);
   }
 
+  StateSignature notes() const override {
+    if (may_vary_) return {};
+    std::call_once(digested_, [&] { digest_ = digest_values(*values_, made_); });
+    return {{kValuesNote, std::to_string(digest_.in_any_order)}, {kOrderNote, std::to_string(digest_.in_order)}};
+  }
+
  private:
   std::shared_ptr<const HeldValues> values_;
+  bool may_vary_;
+  std::chrono::system_clock::time_point made_ = std::chrono::system_clock::now();
+  mutable std::once_flag digested_;
+  mutable ValuesDigest digest_;
 };
 
 }  // namespace
 
-SourceDefinition source_of(std::shared_ptr<const HeldValues> values) {
+SourceDefinition source_of(std::shared_ptr<const HeldValues> values, bool may_vary) {
   std::string payload = std::to_string(values->size) + " values";
-  return {.source = std::make_shared<ValueSource>(std::move(values)), .payload = std::move(payload)};
+  return {.source = std::make_shared<ValueSource>(std::move(values), may_vary), .payload = std::move(payload)};
 }
 
 }  // namespace millrace::detail

@@ -8,6 +8,8 @@
 
 #include <map>
 #include <random>
+#include <unordered_map>
+#include <unordered_set>
 
 using namespace std::chrono_literals;
 using support::collect;
@@ -56,6 +58,14 @@ struct Job {
   mr::JobState run(int steps, const std::vector<int64_t>& sizes) const {
     mr::Pipeline p(options(steps));
     count(p, sizes);
+    return p.run().wait_until_finish();
+  }
+  /// Beside an input that lasts for 100 steps.
+  template <class T>
+  mr::JobState create(int steps, const mr::Create<T>& values) const {
+    mr::Pipeline p(options(steps));
+    p | values;
+    p | ramps(std::vector<int64_t>(100, 1));
     return p.run().wait_until_finish();
   }
   size_t bytes_on_disk() const {
@@ -153,6 +163,43 @@ TEST_CASE("finite input that has changed is refused, also once it has been read 
   mr::Pipeline same(job.options(0));
   build(same, {1});
   CHECK(same.run().wait_until_finish() == mr::JobState::done);
+}
+
+TEST_CASE("a Create with as many values, but others, is refused unless they may vary") {
+  using Numbers = mr::Create<int64_t>;
+  const Job job;
+  REQUIRE(job.create(1, Numbers{1, 2}) == mr::JobState::stopped);
+  CHECK_THROWS_WITH(job.create(0, Numbers{2, 1}), doctest::Contains("has its values in another order"));
+  REQUIRE(job.create(50, Numbers{1, 2}) == mr::JobState::stopped);
+
+  const auto before = job.files->contents();
+  CHECK_THROWS_WITH(job.create(0, Numbers{1, 3}), doctest::Contains(R"("Create/Read" has other values)"));
+  CHECK(job.files->contents() == before);
+  CHECK(job.create(1, Numbers{2, 1}) == mr::JobState::stopped);
+  CHECK(job.create(1, Numbers{1, 3}.may_vary()) == mr::JobState::stopped);
+}
+
+TEST_CASE("neither the current time nor the order of unordered values makes a Create another") {
+  using Clock = std::chrono::system_clock;
+  using Value = std::tuple<Clock::time_point, std::unordered_map<int64_t, int64_t>, std::unordered_set<int64_t>>;
+  const auto value_of = [](Clock::time_point time, const std::vector<int64_t>& numbers) {
+    Value value{time, {}, {}};
+    for (const int64_t n : numbers) {
+      std::get<1>(value).emplace(n, n);
+      std::get<2>(value).insert(n);
+    }
+    return value;
+  };
+  const Job job;
+  const Value first = value_of(Clock::now(), {1, 2, 3});
+  REQUIRE(job.create(50, mr::Create({first})) == mr::JobState::stopped);
+
+  const Value second = value_of(Clock::now(), {3, 2, 1});
+  REQUIRE(*std::get<1>(first).begin() != *std::get<1>(second).begin());
+  REQUIRE(*std::get<2>(first).begin() != *std::get<2>(second).begin());
+  CHECK(job.create(1, mr::Create({second})) == mr::JobState::stopped);
+  for (const Value& other : {value_of(Clock::now(), {1, 2, 4}), value_of(Clock::time_point(), {1, 2, 3})})
+    CHECK_THROWS_WITH(job.create(0, mr::Create({other})), doctest::Contains("has other values"));
 }
 
 TEST_CASE("a damaged or newer checkpoint is refused by name, until --reset") {

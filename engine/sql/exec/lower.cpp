@@ -39,8 +39,10 @@ AnyCollection create(const PBegin& begin, const Values& values) {
   held->column = held->type->make_column();
   held->size = values.rows.size();
   Cell* cell = static_cast<Cell*>(held->column->reserve(held->size));
+  bool may_vary = false;
   for (const Exprs& row : values.rows) {
     for (const ExprPtr& value : row) {
+      may_vary = may_vary || !is_deterministic(*value);
       try {
         *cell++ =
             copy(value->type, (value->is_constant() ? value->value : evaluate_constant(value)).cell(), held->arena);
@@ -50,7 +52,8 @@ AnyCollection create(const PBegin& begin, const Values& values) {
     }
   }
   const AnyCollection impulse = begin | Impulse();
-  return step("Read", {impulse}, [&] { return detail::define_read(impulse, held->type, detail::source_of(held)); });
+  return step("Read", {impulse},
+              [&] { return detail::define_read(impulse, held->type, detail::source_of(held, may_vary)); });
 }
 
 class Lowering {
