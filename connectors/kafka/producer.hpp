@@ -75,7 +75,7 @@ class Producer {
   /// What to do about an open transaction that may yet change a note.
   enum class Pending : uint8_t { awaited, ignored };
   /// The last note committed to `group`, unless there is none or it has expired.
-  std::optional<std::string> read_note(const std::string& group, Pending pending = Pending::awaited);
+  std::optional<std::string> read_note(const std::string& group, Pending pending);
 
  private:
   rd_kafka_error_s* add_note(const std::string& group, const std::string& note);

@@ -65,7 +65,7 @@ Sender::Sender(const StageContext& stage, KafkaConnection connection, std::strin
       rules_(rules),
       spool_(spool),
       on_progress_(std::move(on_progress)),
-      is_in_doubt_(spool.released().blocks > 0),
+      is_in_doubt_(stage.has_resumed()),
       blocks_per_transaction_(kMostBlocksPerTransaction),
       may_commit_(mode != Mode::all_or_nothing),
       thread_([this] { run(); }) {}
@@ -137,6 +137,9 @@ void Sender::take_over() {
   const std::optional<std::string> holder =
       producer_->read_note(transactional_id_, has_claimed_ ? Producer::Pending::awaited : Producer::Pending::ignored);
   if (has_claimed_ && holder.value_or(claim_) != claim_) stop_as_fenced();
+  // An older copy of a job must not fence the one that is running. A commit that is under way may still mend the
+  // marker.
+  if (is_in_doubt_ && !has_claimed_ && !spool_.agrees_with(read_marker(Producer::Pending::ignored))) check_marker();
   producer_->take_over();
   if (!has_claimed_) {
     transaction_began_ = Clock::now();
@@ -146,17 +149,30 @@ void Sender::take_over() {
     has_claimed_ = true;
   }
   if (!is_in_doubt_) return;
-  const std::optional<std::string> marker = producer_->read_note(marker_group_);
+  const uint64_t marker = check_marker();
   is_in_doubt_ = false;
-  if (!marker) {
+  if (marker == 0 && spool_.released().blocks > 0) {
     stage_.job().logger.write(LogLevel::info, name_,
                               "Kafka has no marker of this job, so all output in the checkpoint is sent. If the marker "
                               "has expired (offsets.retention.minutes), some of it may be there already");
-    return;
   }
   const uint64_t before = spool_.begin();
-  spool_.remove_through(std::strtoull(marker->c_str(), nullptr, 16));
+  spool_.remove_through(marker);
   if (spool_.begin() != before) note_progress();
+}
+
+uint64_t Sender::read_marker(Producer::Pending pending) {
+  return std::strtoull(producer_->read_note(marker_group_, pending).value_or("").c_str(), nullptr, 16);
+}
+
+uint64_t Sender::check_marker() {
+  const uint64_t marker = read_marker(Producer::Pending::awaited);
+  if (spool_.agrees_with(marker)) return marker;
+  throw KafkaError(fmt::format(
+      R"(this job and the topic "{}" disagree on what has been committed, as when an older copy of the job directory is )"
+      "put back. Going on would repeat or lose messages. Put back the latest copy, or start again with --reset, which "
+      R"(writes everything anew. To go on regardless, first delete the consumer group "{}")",
+      topic_, marker_group_));
 }
 
 void Sender::recover(const Setback& setback) {

@@ -50,6 +50,10 @@ class Sender {
   void run();
   void connect();
   void take_over();
+  /// 0 if there is none.
+  uint64_t read_marker(Producer::Pending pending);
+  /// The same, but it fails the job if the spool does not agree.
+  uint64_t check_marker();
   void recover(const Setback& setback);
   [[noreturn]] void stop_as_fenced() const;
 
@@ -81,7 +85,7 @@ class Sender {
   Bell bell_;
   std::optional<Producer> producer_;
   bool has_claimed_ = false;
-  /// Whether the spool may hold blocks that are committed already.
+  /// Whether Kafka's marker may differ from the spool's.
   bool is_in_doubt_;
   std::optional<SteadyTime> transaction_began_;
   size_t blocks_per_transaction_;

@@ -1,19 +1,15 @@
 #include <millrace/connectors/kafka/sender.hpp>
 #include <millrace/connectors/kafka/write.hpp>
 #include <millrace/connectors/text/record_inbox.hpp>
+#include <millrace/engine/checkpoint/signature_notes.hpp>
 
 namespace millrace {
 namespace {
 
 using kafka::Sender;
 
-/// Blocks beyond this wait on disk.
-constexpr size_t kBytesInMemory = size_t{8} << 20;
-/// This much output does not wait for the checkpoint's interval.
-constexpr size_t kBytesPerCheckpoint = size_t{32} << 20;
-/// With this much for the sender to do, the job waits for it. At least once, it does so before blocks go to disk.
-constexpr Spool::Load kMostReleased{.blocks = 1024, .bytes = size_t{64} << 20};
-constexpr size_t kMostBytesAtLeastOnce = kBytesInMemory / 2;
+/// At least once, the job waits for the sender before blocks go to disk.
+constexpr size_t kMostBytesAtLeastOnce = Spool::kBytesInMemory / 2;
 /// With this many blocks on their way, small ones are no longer worth making.
 constexpr size_t kCrowd = 64;
 
@@ -42,7 +38,8 @@ struct Packer {
 
 /// Lanes pack their elements into messages, and the driver cuts those into the spool's blocks. Exactly once, a block
 /// is released when a checkpoint that holds it is durable, or without checkpoints when the job ends. At least once, it
-/// is released when it is cut. Either way every checkpoint saves the spool, and nothing else.
+/// is released when it is cut. Either way every checkpoint saves the spool. Exactly once, the spool's marker follows in
+/// 8 bytes if it is known.
 class WriteStage final : public Stage {
  public:
   WriteStage(const StageContext& context, KafkaWriteOptions options, MessageMapping mapping)
@@ -63,6 +60,7 @@ class WriteStage final : public Stage {
   void start() override {
     rules_ = kafka::TopicRules::ask(options_.connection, options_.topic, context_);
     for (PerLane& lane : lanes_) lane.packer.fill = mapping_.make_filler();
+    if (!context_.has_resumed()) spool_.remove_through(0);
     sender_.emplace(context_, options_.connection, options_.topic, mode(), rules_, spool_,
                     [this, wake = context_.loop().make_waker([] {})] {
                       if (awaits_progress_.exchange(false)) wake();
@@ -75,12 +73,12 @@ class WriteStage final : public Stage {
     awaits_progress_ = true;
     const bool is_last = step.watermark() == Timestamp::max();
     if (!options_.is_exactly_once && (is_last || spool_.released().blocks < kCrowd)) cut_block();
-    if (mode() == Sender::Mode::exactly_once && spool_.held().bytes >= kBytesPerCheckpoint)
+    if (mode() == Sender::Mode::exactly_once && spool_.held().bytes >= Spool::kBytesPerCheckpoint)
       context_.on_lane(0).request_checkpoint();
 
     const Spool::Load load = spool_.released();
-    is_full_ = load.blocks >= kMostReleased.blocks ||
-               load.bytes >= (options_.is_exactly_once ? kMostReleased.bytes : kMostBytesAtLeastOnce);
+    is_full_ = load.blocks >= Spool::kMostUnsent.blocks ||
+               load.bytes >= (options_.is_exactly_once ? Spool::kMostUnsent.bytes : kMostBytesAtLeastOnce);
     if (!is_full_ && (options_.is_exactly_once || open_.size() == 0)) awaits_progress_ = false;
   }
 
@@ -89,6 +87,7 @@ class WriteStage final : public Stage {
   void save(Step& step, SavedState& state) override {
     cut_block();
     spool_.save(state);
+    if (const auto marker = spool_.marker(); marker && options_.is_exactly_once) state.bytes.big_endian64(*marker);
     if (state.segments.empty()) return;
     state.after_durable = [this, end = spool_.end(), is_last = step.is_last_checkpoint()] {
       release(end);
@@ -96,9 +95,13 @@ class WriteStage final : public Stage {
     };
   }
 
-  void restore(Step& /*step*/, const SavedState& state) override { spool_.restore(state); }
+  void restore(Step& /*step*/, const SavedState& state) override {
+    if (Decoder in = spool_.restore(state); in.remaining() > 0) spool_.remove_through(in.big_endian64());
+  }
   /// What is saved is bytes, so formats and the guarantee may change.
-  StateSignature signature() const override { return {{"settings", "write to the topic " + options_.topic}}; }
+  StateSignature signature() const override {
+    return {{"settings", "write to the topic " + options_.topic}, {kDataInSegmentsNote, ""}};
+  }
 
   void prepare() override {
     if (context_.is_checkpointed()) return;
@@ -144,9 +147,7 @@ class WriteStage final : public Stage {
     Encoder block = std::exchange(open_, {});
     open_.raw(block.view().substr(whole_bytes_));
     block.truncate(std::exchange(whole_bytes_, 0));
-    auto messages = std::make_shared<const Segment>(std::move(block));
-    if (spool_.released().bytes + spool_.held().bytes > kBytesInMemory) context_.segments().write_out(*messages);
-    spool_.add(std::move(messages));
+    spool_.add(std::move(block), context_.segments());
     if (!options_.is_exactly_once) release(spool_.end());
   }
 

@@ -1,16 +1,16 @@
 #include <millrace/connectors/text/spool.hpp>
 #include <millrace/engine/base/random_name.hpp>
 
-#include <algorithm>
-
 namespace millrace {
 
 Spool::Spool() : next_id_(std::stoull(random_name(16), nullptr, 16)) {}
 
-void Spool::add(SegmentPtr records) {
+void Spool::add(Encoder records, SegmentStore& disk) {
+  auto segment = std::make_shared<const Segment>(std::move(records));
+  if (released().bytes + held().bytes > kBytesInMemory) disk.write_out(*segment);
   const std::lock_guard lock(mutex_);
-  held_bytes_ += records->size();
-  blocks_.push_back({next_id_++, std::move(records)});
+  held_bytes_ += segment->size();
+  blocks_.push_back({next_id_++, std::move(segment)});
 }
 
 void Spool::release(uint64_t end) {
@@ -24,19 +24,39 @@ void Spool::release(uint64_t end) {
 
 void Spool::remove(uint64_t end) {
   const std::lock_guard lock(mutex_);
+  drop_until(end);
+}
+
+void Spool::drop_until(uint64_t end) {
   for (; begin_ < end; ++begin_) {
     --released_.blocks;
     released_.bytes -= blocks_.front().records->size();
+    marker_ = blocks_.front().id;
     blocks_.pop_front();
   }
 }
 
-void Spool::remove_through(uint64_t id) {
-  std::unique_lock lock(mutex_);
-  const auto found = std::find_if(blocks_.begin(), blocks_.end(), [&](const Block& block) { return block.id == id; });
-  const uint64_t end = found == blocks_.end() ? 0 : begin_ + (found - blocks_.begin()) + 1;
-  lock.unlock();
-  remove(end);
+std::optional<uint64_t> Spool::position_of_released(uint64_t id) const {
+  for (size_t index = 0; index < released_.blocks; ++index) {
+    if (blocks_[index].id == id) return begin_ + index;
+  }
+  return std::nullopt;
+}
+
+void Spool::remove_through(uint64_t marker) {
+  const std::lock_guard lock(mutex_);
+  if (const auto position = position_of_released(marker)) drop_until(*position + 1);
+  if (!marker_) marker_ = marker;
+}
+
+std::optional<uint64_t> Spool::marker() const {
+  const std::lock_guard lock(mutex_);
+  return marker_;
+}
+
+bool Spool::agrees_with(uint64_t marker) const {
+  const std::lock_guard lock(mutex_);
+  return marker == 0 || marker == marker_.value_or(marker) || position_of_released(marker);
 }
 
 uint64_t Spool::begin() const {
@@ -72,7 +92,7 @@ void Spool::save(SavedState& state) const {
   }
 }
 
-void Spool::restore(const SavedState& state) {
+Decoder Spool::restore(const SavedState& state) {
   const std::lock_guard lock(mutex_);
   Decoder in(state.bytes.view());
   for (const SegmentPtr& records : state.segments) {
@@ -80,6 +100,7 @@ void Spool::restore(const SavedState& state) {
     ++released_.blocks;
     released_.bytes += records->size();
   }
+  return in;
 }
 
 }  // namespace millrace

@@ -19,20 +19,33 @@ class Spool {
     SegmentPtr records;
   };
   static constexpr size_t kBlockSize = size_t{1} << 20;
+  /// Blocks beyond this wait on disk.
+  static constexpr size_t kBytesInMemory = size_t{8} << 20;
+  /// This much output should not wait for the checkpoint's interval.
+  static constexpr size_t kBytesPerCheckpoint = size_t{32} << 20;
 
   struct Load {
     size_t blocks = 0;
     size_t bytes = 0;
   };
+  /// With this much for the sender to do, a job should wait for it.
+  static constexpr Load kMostUnsent{1024, size_t{64} << 20};
 
   Spool();
 
-  void add(SegmentPtr records);
+  void add(Encoder records, SegmentStore& disk);
   /// Both take the position after the last block that they apply to.
   void release(uint64_t end);
   void remove(uint64_t end);
-  /// Removes the block with that id and those before it. Nothing happens if there is none.
-  void remove_through(uint64_t id);
+
+  // A *marker* is the id of the last block that the server has committed, or 0 if it knows of none.
+
+  /// Removes that block and those before it, if it is here.
+  void remove_through(uint64_t marker);
+  /// By the blocks that have been removed. Nothing until one has, or remove_through() has been called.
+  std::optional<uint64_t> marker() const;
+  /// False if another copy of the job has moved the server's marker, or the server has gone back to an earlier one.
+  bool agrees_with(uint64_t marker) const;
 
   uint64_t begin() const;
   uint64_t end() const;
@@ -41,16 +54,22 @@ class Spool {
   Load released() const;
   Load held() const;
 
-  /// Saves each block as a segment, and its id in 8 bytes.
+  /// Saves each block as a segment, and its id in 8 bytes. Ask for marker() after this, so that a block which leaves
+  /// meanwhile is not missed.
   void save(SavedState& state) const;
-  /// Those blocks are released.
-  void restore(const SavedState& state);
+  /// Those blocks are released. Returns the bytes that follow their ids.
+  Decoder restore(const SavedState& state);
 
  private:
+  // With the mutex held.
+  void drop_until(uint64_t end);
+  std::optional<uint64_t> position_of_released(uint64_t id) const;
+
   mutable std::mutex mutex_;
   std::deque<Block> blocks_;
   uint64_t begin_ = 0;
   uint64_t next_id_;
+  std::optional<uint64_t> marker_;
   Load released_;
   size_t held_bytes_ = 0;
 };

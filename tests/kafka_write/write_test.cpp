@@ -1,5 +1,5 @@
-// Against librdkafka's mock cluster, which shows every message whatever became of its transaction, and keeps no marker.
-// tests/services has what needs a real broker.
+// Against librdkafka's mock cluster, which shows every message whatever became of its transaction, and keeps no marker
+// that a transaction commits. tests/services has what needs a real broker.
 
 #include <millrace/connectors/formats/rejects_io.hpp>
 #include <millrace/connectors/kafka/client.hpp>
@@ -10,6 +10,7 @@
 #include "support/as_workers.hpp"
 #include "support/collect.hpp"
 #include "support/files.hpp"
+#include "support/stored.hpp"
 
 #include <doctest/doctest.h>
 #include <librdkafka/rdkafka.h>
@@ -28,6 +29,10 @@ constexpr int16_t kFindCoordinator = 10;
 constexpr int16_t kInitProducerId = 22;
 constexpr int16_t kEndTransaction = 26;
 
+/// Where the jobs of the stored checkpoints keep their markers.
+constexpr const char* kFirstGroup = "millrace:3f252f43c20491e9:KafkaIO.Write";
+constexpr const char* kSecondGroup = "millrace:09d721317c0e3743:KafkaIO.Write";
+
 struct Sale {
   std::string shop;
   int64_t cents = 0;
@@ -36,6 +41,18 @@ BOOST_DESCRIBE_STRUCT(Sale, (), (shop, cents))
 
 std::string shown(const void* bytes, size_t size) {
   return bytes == nullptr ? "null" : "'" + std::string(static_cast<const char*>(bytes), size) + "'";
+}
+
+std::string headers_of(const rd_kafka_message_t& message) {
+  std::string line;
+  rd_kafka_headers_t* headers = nullptr;
+  const char* name = nullptr;
+  const void* value = nullptr;
+  size_t size = 0;
+  rd_kafka_message_headers(&message, &headers);
+  for (size_t i = 0; headers != nullptr && rd_kafka_header_get_all(headers, i, &name, &value, &size) == 0; ++i)
+    line += fmt::format(" {}={}", name, shown(value, size));
+  return line;
 }
 
 /// A cluster with the topic "out", of one partition, and a job directory.
@@ -80,6 +97,27 @@ class Mock {
 
   void fail(int16_t request, const std::vector<rd_kafka_resp_err_t>& errors) const {
     rd_kafka_mock_push_request_errors_array(mock, request, errors.size(), errors.data());
+  }
+
+  void set_marker(const std::string& group, const std::string& marker) const {
+    mr::Logger silent(mr::LogLevel::off);
+    const mr::kafka::Client member(cluster.with_property("group.id", group), {}, {silent, ""});
+    const mr::kafka::Owned<rd_kafka_topic_partition_list_t> list(rd_kafka_topic_partition_list_new(1));
+    rd_kafka_topic_partition_t& offset = *rd_kafka_topic_partition_list_add(list.get(), "out", 0);
+    offset.offset = 0;
+    offset.metadata_size = marker.size();
+    offset.metadata = std::memcpy(rd_kafka_mem_malloc(nullptr, marker.size()), marker.data(), marker.size());
+    REQUIRE(rd_kafka_commit(member.get(), list.get(), 0) == 0);
+  }
+
+  /// Calls `build` for a job that resumes from a stored checkpoint, and runs it.
+  void resume(const std::string& name, const std::function<void(mr::Pipeline&)>& build) {
+    options.checkpoint_dir = "job";
+    options.checkpoint_interval = 1h;
+    options.file_system = support::stored_job(name);
+    mr::Pipeline p(options);
+    build(p);
+    support::run(p);
   }
 
   auto write_text() const { return mr::KafkaIO::write(cluster, "out", mr::KafkaFormat::text()); }
@@ -135,17 +173,10 @@ TEST_CASE_FIXTURE(Mock, "records keep their headers and timestamps, and null is 
 
   Lines found;
   read([&](const rd_kafka_message_t& message) {
-    std::string line =
+    const std::string line =
         fmt::format("{} {} +{}", shown(message.key, message.key_len), shown(message.payload, message.len),
                     rd_kafka_message_timestamp(&message, nullptr) - noon.millis());
-    rd_kafka_headers_t* headers = nullptr;
-    const char* name = nullptr;
-    const void* value = nullptr;
-    size_t size = 0;
-    rd_kafka_message_headers(&message, &headers);
-    for (size_t i = 0; headers != nullptr && rd_kafka_header_get_all(headers, i, &name, &value, &size) == 0; ++i)
-      line += fmt::format(" {}={}", name, shown(value, size));
-    found.push_back(line);
+    found.push_back(line + headers_of(message));
   });
   std::ranges::sort(found);
   CHECK(found == Lines{"'' null +0 a='1' a='' b=null", "null '' +1"});
@@ -210,6 +241,49 @@ TEST_CASE_FIXTURE(Mock, "output that a failed run had saved is sent by the next"
   CHECK(messages().empty());
   support::run(p);
   CHECK(messages() == numbered(3));
+}
+
+TEST_CASE_FIXTURE(Mock, "a stored checkpoint's output is sent, unless the marker says that Kafka has it") {
+  Lines expected{"'k' 'v' 1500 h='x'", "'gone' null 2500"};
+  SUBCASE("no marker") {}
+  SUBCASE("one of an earlier block, which this checkpoint does not record") { set_marker(kFirstGroup, "1"); }
+  SUBCASE("its block's") {
+    set_marker(kFirstGroup, "acad3323f00be86e");
+    expected.clear();
+  }
+  // It has only the count of the Create's values, which it had read.
+  resume("kafka-write-1", [&](mr::Pipeline& p) {
+    p | mr::Create(std::vector<Record>(2)) |
+        mr::KafkaIO::write(cluster, "out", mr::KafkaFormat::text(), mr::KafkaFormat::text());
+  });
+  Lines found;
+  read([&](const rd_kafka_message_t& message) {
+    found.push_back(fmt::format("{} {} {}{}", shown(message.key, message.key_len), shown(message.payload, message.len),
+                                rd_kafka_message_timestamp(&message, nullptr), headers_of(message)));
+  });
+  CHECK(found == expected);
+}
+
+TEST_CASE_FIXTURE(Mock, "a checkpoint that is behind Kafka's marker is refused") {
+  // It was taken when "0" had been sent.
+  const auto resume_writing_to = [&](const std::string& topic) {
+    resume("kafka-write-1-marker", [&](mr::Pipeline& p) {
+      mr::TestStream<std::string> stream;
+      for (int n = 0; n < 2; ++n) stream.add_element(std::to_string(n), mr::Timestamp::from_millis(n));
+      p | stream | mr::KafkaIO::write(cluster, topic, mr::KafkaFormat::text());
+    });
+  };
+  set_marker(kSecondGroup, "1");
+  CHECK_THROWS_WITH(resume_writing_to("out"), Contains("as when an older copy of the job directory is put back"));
+  CHECK(messages().empty());
+
+  // With nothing unsent, the topic may change.
+  rd_kafka_mock_topic_create(mock, "other", 1, 1);
+  resume_writing_to("other");
+
+  set_marker(kSecondGroup, "e81f2e1cb96bbb41");
+  resume_writing_to("out");
+  CHECK(messages() == Lines{"null '1'"});
 }
 
 TEST_CASE_FIXTURE(Mock, "a fenced job stops") {

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 import signal
 import time
@@ -119,24 +120,43 @@ def test_a_crash_between_checkpoint_and_commit_and_restoring_that_checkpoint_twi
         assert out.values() == ["first", "second", "third"]
 
 
-def test_an_older_copy_of_the_job_directory_repeats_output_but_skips_none(kafka):
+def test_an_older_copy_of_the_job_directory_repeats_nothing_unasked(kafka):
+    from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+
     out = Output(kafka)
     add("first")
     with out.follow() as job:
         out.await_value(job, "first")
         job.end_with(signal.SIGTERM)
-    shutil.copytree("job", "copy")
-    with out.follow(directory="copy") as old:
-        add("second")
-        out.await_value(old, "second")
-        add("third")
-        out.await_value(old, "third")
+    shutil.copytree("job", "older")
     with out.follow() as job:
-        job.await_while_running(lambda: out.values().count("third") == 2)
-        out.crash_before_commit(job, "fourth")
-    with out.follow() as job:
+        # A marker may show later than its messages, but not later than the next transaction's.
+        for value in ("second", "third"):
+            add(value)
+            out.await_value(job, value)
+        for _ in range(2):
+            with out.follow(directory="older") as old:
+                assert old.wait(TIMEOUT) == 1
+            assert "an older copy of the job directory" in old.log()
+        # It has not been fenced.
+        add("fourth")
         out.await_value(job, "fourth")
-    assert out.values() == ["first", "second", "third", "second", "third", "fourth"]
+        job.end_with(signal.SIGTERM)
+    later = ["second", "third", "fourth"]
+    assert out.values() == ["first", *later]
+
+    group = re.search('consumer group "(.*)"', old.log())[1]
+
+    def is_marker_settled():
+        place = ConsumerGroupTopicPartitions(group, [TopicPartition(out.topic, 0)])
+        answer = kafka.admin.list_consumer_group_offsets([place], require_stable=True)[group]
+        return not answer.exception(TIMEOUT) and not answer.result().topic_partitions[0].error
+
+    await_true(is_marker_settled)
+    kafka.admin.delete_consumer_groups([group])[group].result(TIMEOUT)
+    with out.follow(directory="older") as old:
+        old.await_while_running(lambda: out.values().count("fourth") == 2)
+    assert out.values() == ["first", *later, *later]
 
 
 def test_nothing_is_skipped_after_the_job_directory_is_deleted(kafka):

@@ -18,8 +18,7 @@ bool may_pass(const DatabaseError& error) {
 
 }  // namespace
 
-Sender::Sender(const StageContext& stage, const Target& target, const std::string& marker_table, Spool& spool,
-               std::optional<uint64_t> committed)
+Sender::Sender(const StageContext& stage, const Target& target, const std::string& marker_table, Spool& spool)
     : stage_(stage),
       name_(stage.on_lane(0).user().transform),
       target_(target),
@@ -28,8 +27,6 @@ Sender::Sender(const StageContext& stage, const Target& target, const std::strin
       rejects_rows_(rejects_bad_records(stage.options(), stage.job().bounded)),
       marker_(stage.is_checkpointed() ? std::optional(Marker(stage, target, marker_table)) : std::nullopt),
       sole_(stage.job_id()),
-      committed_(committed.value_or(0)),
-      knows_commits_(committed.has_value()),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 bool Sender::await_start() { return await(Phase::started); }
@@ -104,23 +101,14 @@ void Sender::connect(const std::stop_token& stop) {
   // Before the claim, so that a job that cannot work does not fence one that does. Only this thread writes `reached_`.
   if (reached_ == Phase::none) loader_->check();
   if (marker_) {
-    committed_ = marker_->take_over(*loader_, [&](uint64_t block) { return may_be_last_committed(block); }).value_or(0);
-    knows_commits_ = true;
-    spool_.remove_through(committed_);
+    const auto is_expected = [&](uint64_t block) { return spool_.agrees_with(block); };
+    spool_.remove_through(marker_->take_over(*loader_, is_expected).value_or(0));
   } else if (sole_.take_over(*loader_)) {
     spool_.remove(spool_.end());
   }
   next_ = spool_.begin();
   sent_bytes_ = 0;
   wake_driver_();
-}
-
-bool Sender::may_be_last_committed(uint64_t block) const {
-  if (!knows_commits_ || block == committed_) return true;
-  for (uint64_t position = spool_.begin(); const auto released = spool_.at(position); ++position) {
-    if (released->id == block) return true;
-  }
-  return false;
 }
 
 bool Sender::recover(const DatabaseError& error, const std::stop_token& stop) {
@@ -142,12 +130,10 @@ bool Sender::send_checkpoints(Phase allowed) {
     if (allowed >= Phase::finished) reach(allowed);
     return false;
   }
-  const uint64_t last_block = spool_.at(end - 1)->id;
-  marker_->begin(*loader_, last_block);
+  marker_->begin(*loader_, spool_.at(end - 1)->id);
   loader_->check_constraints();
   while (next_ < end) send_batch(end);
   loader_->server().execute("COMMIT");
-  committed_ = last_block;
   spool_.remove(end);
   set_aside_.clear();
   backoff_.reset();

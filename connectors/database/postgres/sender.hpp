@@ -17,10 +17,8 @@ namespace millrace::database::pq {
 /// learns what was committed, and sends the rest. What that cannot mend fails the job.
 class Sender {
  public:
-  /// It borrows the target and the spool, whose blocks it leaves alone until allow_sending(). `committed` is what
-  /// the checkpoint has kept of committed(), if the spool comes from one.
-  Sender(const StageContext& stage, const Target& target, const std::string& marker_table, Spool& spool,
-         std::optional<uint64_t> committed);
+  /// It borrows the target and the spool, whose blocks it leaves alone until allow_sending().
+  Sender(const StageContext& stage, const Target& target, const std::string& marker_table, Spool& spool);
   Sender(const Sender&) = delete;
   Sender& operator=(const Sender&) = delete;
   /// Rolls back what is not committed.
@@ -34,8 +32,6 @@ class Sender {
   void notice_release();
   /// Of the released blocks.
   size_t unsent_bytes() const;
-  /// The id of the last block that is known to be committed, or 0. It changes before that block leaves the spool.
-  uint64_t committed() const { return committed_; }
   /// No more will be released. Waits until all is committed, or without checkpoints until only commit() is lacking.
   bool finish();
   bool commit();
@@ -46,7 +42,6 @@ class Sender {
 
   void run(const std::stop_token& stop);
   void connect(const std::stop_token& stop);
-  bool may_be_last_committed(uint64_t block) const;
   bool recover(const DatabaseError& error, const std::stop_token& stop);
   /// Each returns whether there was anything to do.
   bool send_checkpoints(Phase allowed);
@@ -67,8 +62,6 @@ class Sender {
   /// Set if the job takes checkpoints.
   std::optional<Marker> marker_;
   SoleTransaction sole_;
-  std::atomic<uint64_t> committed_;
-  bool knows_commits_;
 
   std::optional<Loader> loader_;
   std::optional<http::Backoff> backoff_;

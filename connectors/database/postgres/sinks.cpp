@@ -8,16 +8,9 @@
 namespace millrace::database::pq {
 namespace {
 
-/// Blocks beyond this wait on disk.
-constexpr size_t kBytesInMemory = size_t{8} << 20;
-/// This much output does not wait for the checkpoint's interval.
-constexpr size_t kBytesPerCheckpoint = size_t{32} << 20;
-/// With this much for the sender to do, the job waits for it.
-constexpr Spool::Load kMostUnsent{.blocks = 1024, .bytes = size_t{64} << 20};
-
 /// Lanes make lines of their elements, and the driver cuts those into the spool's blocks. A block is released when a
 /// checkpoint that holds it is durable, or without checkpoints at once. It saves the spool, the lines' shape, and
-/// Sender::committed() in 8 bytes.
+/// the spool's marker in 8 bytes.
 class SinkStage final : public Stage {
  public:
   SinkStage(const StageContext& context, SinkPlanPtr plan)
@@ -32,7 +25,7 @@ class SinkStage final : public Stage {
   }
 
   void start() override {
-    sender_.emplace(context_, plan_->target, plan_->marker_table, spool_, saved_commit_);
+    sender_.emplace(context_, plan_->target, plan_->marker_table, spool_);
     if (!sender_->await_start()) throw Unwind();
     if (spool_.released().blocks > 0 && saved_shape_ != plan_->target.shape()) {
       throw Error(fmt::format(
@@ -43,9 +36,9 @@ class SinkStage final : public Stage {
 
   void run(Step& /*step*/) override {
     inbox_.take([&](const RecordInbox::Run& run) { append(run.bytes); });
-    if (spool_.held().bytes >= kBytesPerCheckpoint) context_.on_lane(0).request_checkpoint();
-    is_full_ = sender_->unsent_bytes() >= kMostUnsent.bytes ||
-               (context_.is_checkpointed() && spool_.released().blocks >= kMostUnsent.blocks);
+    if (spool_.held().bytes >= Spool::kBytesPerCheckpoint) context_.on_lane(0).request_checkpoint();
+    is_full_ = sender_->unsent_bytes() >= Spool::kMostUnsent.bytes ||
+               (context_.is_checkpointed() && spool_.released().blocks >= Spool::kMostUnsent.blocks);
   }
 
   Agenda agenda() const override { return {.full = is_full_}; }
@@ -54,8 +47,7 @@ class SinkStage final : public Stage {
     cut_block();
     spool_.save(state);
     state.bytes.sized(plan_->target.shape());
-    // After the spool, so that a block which has just left it is not missed.
-    state.bytes.big_endian64(sender_->committed());
+    state.bytes.big_endian64(spool_.marker().value_or(0));
     if (state.segments.empty()) return;
     state.after_durable = [this, end = spool_.end(), is_last = step.is_last_checkpoint()] {
       release(end);
@@ -64,10 +56,9 @@ class SinkStage final : public Stage {
   }
 
   void restore(Step& /*step*/, const SavedState& state) override {
-    spool_.restore(state);
-    Decoder in(state.bytes.view().substr(state.segments.size() * sizeof(uint64_t)));
+    Decoder in = spool_.restore(state);
     saved_shape_ = in.sized();
-    saved_commit_ = in.big_endian64();
+    spool_.remove_through(in.big_endian64());
   }
   StateSignature signature() const override { return {{"settings", "write to the table " + plan_->target.table}}; }
 
@@ -96,9 +87,7 @@ class SinkStage final : public Stage {
 
   void cut_block() {
     if (open_.size() == 0) return;
-    auto lines = std::make_shared<const Segment>(std::exchange(open_, {}));
-    if (spool_.released().bytes + spool_.held().bytes > kBytesInMemory) context_.segments().write_out(*lines);
-    spool_.add(std::move(lines));
+    spool_.add(std::exchange(open_, {}), context_.segments());
     if (!context_.is_checkpointed()) release(spool_.end());
   }
 
@@ -114,7 +103,6 @@ class SinkStage final : public Stage {
   Encoder open_;
   Spool spool_;
   std::string saved_shape_;
-  std::optional<uint64_t> saved_commit_;
   bool is_full_ = false;
   std::optional<Sender> sender_;
 };
