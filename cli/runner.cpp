@@ -9,6 +9,7 @@
 #include <millrace/engine/sql/plan/traits.hpp>
 #include <millrace/engine/sql/syntax/lexer.hpp>
 
+#include "awaiting.hpp"
 #include "table_types.hpp"
 
 #include <poll.h>
@@ -73,6 +74,10 @@ int Runner::run(const std::string& text, const std::string& origin) {
       // Its lines are harmless already.
       std::fputs(fmt::format("{}: {}\n", program_name(), error.what()).c_str(), stderr);
       return EXIT_FAILURE;
+    } catch (const WaitInterrupted& interruption) {
+      // As an endless job that is stopped.
+      last_signal_ = interruption.signal;
+      return EXIT_SUCCESS;
     }
   });
 }

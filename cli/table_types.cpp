@@ -5,11 +5,13 @@
 #include <millrace/connectors/tables/benchmark_tables.hpp>
 #include <millrace/connectors/tables/text_table.hpp>
 
+#include "awaiting.hpp"
+
 namespace millrace::cli {
 
 std::vector<sql::TableType> table_types() {
   std::vector<sql::TableType> types;
-  types.push_back(text_table_type());
+  types.push_back(awaiting_rows(text_table_type()));
   types.push_back(nexmark_table_type());
   types.push_back(blackhole_table_type());
 #ifdef MILLRACE_WITH_KAFKA

@@ -103,8 +103,9 @@ class Input {
     Sample sample;
     if (!stream_) {
       const bool must_exist = declared.empty() && !properties.has_own_columns();
-      sample = sample_files(*files_, must_exist ? match_files(*files_, pattern_) : paths(pattern_), properties.encoding,
-                            follow_);
+      const std::vector<std::string> found = must_exist && !follow_ ? match_files(*files_, pattern_) : paths(pattern_);
+      if (must_exist && found.empty()) throw NoRowsYet("no file matches " + printable(pattern_) + " yet" + kAdvice);
+      sample = sample_files(*files_, found, properties.encoding, follow_);
     } else if (declared.empty() ? !properties.has_own_columns() : properties.format != Format::csv) {
       sample =
           stream_->sample(properties.encoding, [&](const Sample& so_far) { return shape_of(so_far).sampled_rows > 0; });
@@ -115,8 +116,7 @@ class Input {
     if (sampled == 0 && !properties.format) properties.format = format_of_empty_log();
     TextShape shape = shape_of(sample);
     if (shape.sampled_rows == 0 && follow_ && !stream_ && declared.empty() && !properties.has_own_columns()) {
-      throw GraphError(printable(pattern_) +
-                       " has no rows yet to infer columns from; declare them with CREATE EXTERNAL TABLE");
+      throw NoRowsYet(printable(pattern_) + " has no rows yet" + kAdvice);
     }
     if (separator != '\0') shape.separator = separator;
     check_names(shape.columns);
@@ -128,6 +128,8 @@ class Input {
   }
 
  private:
+  static constexpr const char* kAdvice = " to infer columns from; CREATE EXTERNAL TABLE can declare them";
+
   /// A log that has just been rotated is still one.
   std::optional<Format> format_of_empty_log() const {
     const std::string_view name = std::string_view(pattern_).substr(pattern_.rfind('/') + 1);

@@ -10,6 +10,12 @@ namespace millrace {
 /// standard input for the statement that reads it, so use one for all the statements of a process.
 sql::TableType text_table_type();
 
+/// What opening a followed table throws while it has no rows to infer its columns from. A later try may succeed.
+class NoRowsYet : public GraphError {
+ public:
+  using GraphError::GraphError;
+};
+
 enum class PrintFormat : uint8_t { csv, json_lines };
 
 /// Applies a transform that writes the rows to standard output as they come. CSV has a header. An updating result is a

@@ -6,7 +6,7 @@
 namespace millrace::detail {
 
 /// Catches the signals that would end the process with a job's files half written, for as long as it lives. There is at
-/// most one in a process. Only supervise() makes one.
+/// most one in a process. supervise() makes one for each job.
 class SignalTrap {
  public:
   SignalTrap();

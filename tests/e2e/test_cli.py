@@ -250,6 +250,11 @@ def test_the_prompt(folder):
         terminal.wait_for(lambda lines: "% read" in lines[-1])
         terminal.type("\x03")
         terminal.wait_for(lambda lines: lines[-1].endswith("millrace>"))
+        followed = """CREATE EXTERNAL TABLE f TYPE text LOCATION 'absent' TBLPROPERTIES '{"follow": true}';"""
+        terminal.type(followed + "TABLE f;\n")
+        terminal.wait_for(lambda lines: any("waiting for the first records" in line for line in lines))
+        terminal.type("\x03")
+        terminal.wait_for(lambda lines: lines[-1].endswith("millrace>"))
         answer(terminal, "SELECT half\n", "...>", prompt="     ...>")
         answer(terminal, "\x03", "millrace>")
         answer(terminal, "SELECT 6 * 7;\n", "42")

@@ -4,9 +4,11 @@ import gzip
 import os
 import signal
 import subprocess
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
-from programs import BIN, TIMEOUT, error_of, output_of, wait_until
+from programs import BIN, TIMEOUT, error_of, output_of, run, wait_until
 
 SQL = (BIN / "millrace", "sql")
 
@@ -84,14 +86,70 @@ def test_a_resumed_job_keeps_its_columns_and_writes_each_row_once(tmp_path):
     assert "inferred from a sample" in rejects.read_text()
 
 
-def test_following_needs_a_line_or_declared_columns(tmp_path):
-    (tmp_path / "new.log").touch()
-    assert "no rows yet" in error_of(*SQL, "--follow", "SELECT * FROM 'new.log'")
+@contextmanager
+def following(script):
+    """The job, whose log is the file `log`."""
+    with open("log", "w") as log, subprocess.Popen([*SQL, "--follow", script], stderr=log) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
-def test_a_followed_header_is_too_little_to_infer_from(tmp_path):
-    (tmp_path / "new.csv").write_text("k,v\n")
-    assert "no rows yet" in error_of(*SQL, "--follow", "SELECT * FROM 'new.csv'")
+def await_log(process, words):
+    wait_until(lambda: words in Path("log").read_text() or process.poll() is not None)
+    assert process.poll() is None, Path("log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("location", "start"), [("new.csv", None), ("*.csv", None), ("new.csv", ""), ("new.csv", "k,v\na,")]
+)
+def test_following_waits_for_rows_to_infer_from_also_when_it_resumes(location, start):
+    Path("in").mkdir()
+    source = Path("in/new.csv")
+    if start is not None:
+        source.write_text(start)
+    script = f"""CREATE EXTERNAL TABLE copy TYPE text LOCATION 'out.csv' TBLPROPERTIES '{{"roll_interval": "1ms"}}';
+                 INSERT INTO copy SELECT v + 1 AS w FROM 'in/{location}'"""
+
+    def written():
+        return [line for file in sorted(Path().glob("out-*.csv")) for line in file.read_text().split()[1:]]
+
+    for news, text, expected in [
+        ("waiting for the first records", "k,v\na,1\n", ["2"]),
+        ("resuming", "k,v\nb,5\n", ["2", "6"]),
+    ]:
+        with following(script) as process:
+            await_log(process, news)
+            Path("next").write_text(text)
+            Path("next").rename(source)
+            wait_until(lambda rows=expected: written() == rows or process.poll() is not None)
+            process.terminate()
+            assert process.wait(TIMEOUT) == 0
+        assert written() == expected
+        source.unlink()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
+def test_a_signal_ends_the_wait_for_rows(number):
+    with following("INSERT INTO 'out.csv' SELECT * FROM 'new.log'") as process:
+        await_log(process, "waiting for the first records: no file matches new.log yet")
+        process.send_signal(number)
+        assert process.wait(TIMEOUT) == 0
+    assert os.listdir() == ["log"]
+
+
+@pytest.mark.parametrize(("value", "is_refused"), [("2", True), ("CAST(RAND() * 1e15 AS BIGINT)", False)])
+def test_a_job_resumes_only_with_its_own_values(value, is_refused):
+    Path("in.csv").write_text("n\n1\n")
+
+    def script(value):
+        return f"INSERT INTO 'out.csv' SELECT n FROM 'in.csv' UNION ALL SELECT * FROM (VALUES ({value}), (0))"
+
+    options = ["--follow", "--checkpointDir=job", "--experiments=stop_after_steps=1"]
+    output_of(*SQL, *options, script("1" if is_refused else value))
+    second = run(*SQL, *options, script(value))
+    assert ("has other values" in second.stderr, second.returncode) == (is_refused, int(is_refused))
 
 
 @pytest.mark.parametrize("location", ["out.csv", "out", "out/"])
