@@ -1,4 +1,5 @@
 #include <millrace/connectors/database/connection.hpp>
+#include <millrace/connectors/database/tcp_settings.hpp>
 #include <millrace/connectors/http/url.hpp>
 #include <millrace/connectors/text/framing.hpp>
 #include <millrace/engine/base/environment.hpp>
@@ -109,7 +110,8 @@ DatabaseConnection DatabaseConnection::from_url(std::string_view url) {
     if (!connection.set(name, http::unescape_path(value))) {
       throw OptionError(fmt::format(
           "setting {} of a database's URL is none of host, port, user, password, password_env, password_file, catalog, "
-          "schema, tls, ca_file, timeout and attempts",
+          "schema, tls, ca_file, timeout, attempts, keepalives_idle, keepalives_interval, keepalives_count and "
+          "tcp_user_timeout",
           position));
     }
   }
@@ -144,6 +146,10 @@ bool DatabaseConnection::set(std::string_view name, std::string_view value) {
     timeout = std::chrono::seconds(parse_count("connect_timeout", value, UINT16_MAX));
   } else if (key == "attempts") {
     attempts = parse_count("attempts", value, UINT16_MAX);
+  } else if (const auto* own =
+                 std::ranges::find(database::kTcpSettings, key, [](const auto& one) { return fold_name(one.name); });
+             own != database::kTcpSettings.end()) {
+    tcp[own->name] = value == "0" ? 0 : parse_count(own->name, value, INT32_MAX);
   } else {
     return false;
   }

@@ -4,6 +4,7 @@
 #include <millrace/engine/options/secret.hpp>
 #include <millrace/windowing/time.hpp>
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -68,6 +69,9 @@ struct DatabaseConnection {
   Duration timeout = std::chrono::seconds(10);
   /// How many tries in a row may fail for a passing cause, with growing pauses. Twelve take about a minute.
   int attempts = 12;
+  /// libpq's keepalives_idle, keepalives_interval, keepalives_count and tcp_user_timeout, by name. Those that are not
+  /// here or in PGSERVICE's entry get values by which a server that has vanished is noticed within a minute.
+  std::map<std::string, int> tcp;
 
   /// Reads KIND://[USER[:PASSWORD]@]HOST[:PORT][/CATALOG[/SCHEMA]][?NAME=VALUE&...]. KIND is postgresql, postgres,
   /// trino or presto, perhaps after "jdbc:". The names are those of set(). Throws OptionError, which never quotes the
@@ -76,7 +80,8 @@ struct DatabaseConnection {
 
   /// Changes a setting by name, in any letter case and with or without `_` and `-`: host, port, user or username,
   /// password, password_env, password_file, catalog or database or dbname, schema, tls or sslmode or ssl, ca_file or
-  /// sslrootcert, timeout or connect_timeout, attempts. Returns false for another name. Throws Error for a bad value.
+  /// sslrootcert, timeout or connect_timeout, attempts, and those of `tcp`. Returns false for another name. Throws
+  /// Error for a bad value.
   bool set(std::string_view name, std::string_view value);
 
   DatabaseConnection with_password(Secret secret) const;

@@ -1,3 +1,4 @@
+#include <millrace/connectors/database/tcp_settings.hpp>
 #include <millrace/connectors/database_table/settings.hpp>
 #include <millrace/connectors/http/url.hpp>
 #include <millrace/connectors/tables/properties.hpp>
@@ -36,6 +37,7 @@ constexpr std::array<Property, 10> kProperties{{
 std::vector<std::string> property_names() {
   std::vector<std::string> names{"host",    "port",   "user", "password", "password_env", "password_file",
                                  "catalog", "schema", "tls",  "ca_file",  "timeout",      "attempts"};
+  for (const database::TcpSetting& setting : database::kTcpSettings) names.emplace_back(setting.name);
   for (const Property& property : kProperties) names.emplace_back(property.name);
   return names;
 }

@@ -8,10 +8,14 @@
 #include <millrace/engine/transforms/read.hpp>
 
 #include "support/collect.hpp"
+#include "support/stored.hpp"
 
 #include <doctest/doctest.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #include <map>
+#include <numeric>
 
 namespace {
 
@@ -68,6 +72,21 @@ template <class Transform>
 Texts read(const Transform& transform, const mr::PipelineOptions& options = {}) {
   mr::Pipeline p(options);
   return sorted_lines(p, p | transform | mr::Map([](const auto& element) { return mr::json_text(element); }));
+}
+
+/// A TCP option of the socket that a new connection has.
+int tcp_option_of(const DatabaseConnection& settings, int option) {
+  const db::pq::Connection connection(settings);
+  for (int descriptor = 0; descriptor < 1024; ++descriptor) {
+    sockaddr_in peer{};
+    socklen_t size = sizeof peer;
+    if (getpeername(descriptor, reinterpret_cast<sockaddr*>(&peer), &size) != 0) continue;
+    if (peer.sin_family != AF_INET || ntohs(peer.sin_port) != settings.port) continue;
+    int value = 0;
+    size = sizeof value;
+    if (getsockopt(descriptor, IPPROTO_TCP, option, &value, &size) == 0) return value;
+  }
+  return -1;
 }
 
 db::Division divide(const Texts& quantiles, size_t splits) {
@@ -252,6 +271,36 @@ TEST_SUITE("postgres" * doctest::skip(url_in("MILLRACE_TEST_POSTGRES") == nullpt
     for (const mr::PipelineOptions& options : support::hard_ways())
       CHECK(read(table.with_splits(3), options) == expected);
     CHECK(read(table.with_splits(3), support::with_restarts({}, 4)) == expected);
+  }
+
+  TEST_CASE("a connection gives up on a silent server within a minute, or when the user says") {
+    DatabaseConnection settings = postgres();
+    CHECK(tcp_option_of(settings, TCP_USER_TIMEOUT) == 60'000);
+    CHECK(tcp_option_of(settings, TCP_KEEPIDLE) == 30);
+    // The entry of PGSERVICE has it.
+    CHECK(tcp_option_of(settings, TCP_KEEPCNT) == 7);
+    REQUIRE(settings.set("tcp_user_timeout", "5000"));
+    CHECK(tcp_option_of(settings, TCP_USER_TIMEOUT) == 5000);
+  }
+
+  TEST_CASE("a stored checkpoint goes on after the rows that it had read, if they have not changed") {
+    const auto resume = [] {
+      mr::Pipeline p({.checkpoint_dir = "job",
+                      .checkpoint_interval = 1h,
+                      .log_level = mr::LogLevel::off,
+                      .file_system = support::stored_job("database-read-1")});
+      const auto table = mr::DatabaseIO::read<Point>(postgres()).from_table("stored");
+      const auto got = support::collect(p | table | mr::Map([](const Point& point) { return point.x; }));
+      support::run(p);
+      return got.sorted();
+    };
+    execute("CREATE TABLE stored AS SELECT x, 0.5::float8 y FROM generate_series(1, 90000) x");
+    constexpr int kRowsRead = 5958;
+    std::vector<int> rest(90'000 - kRowsRead);
+    std::iota(rest.begin(), rest.end(), kRowsRead + 1);
+    CHECK((resume() == rest));
+    execute(fmt::format("DELETE FROM stored WHERE x = {}", kRowsRead));
+    CHECK_THROWS_WITH(resume(), Contains("changed"));
   }
 
   TEST_CASE("splits that have travelled share the submitter's snapshot, or fail") {

@@ -115,8 +115,10 @@ def stalled(arguments):
 
 def test_the_api(postgres):
     postgres.sql("CREATE DATABASE api")
-    environment = os.environ | {"MILLRACE_TEST_POSTGRES": f"{postgres.url()}?database=api"}
-    assert " 6 passed" in output_of(BIN / "test_database_read", "--test-suite=postgres", env=environment)
+    environment = os.environ | {"MILLRACE_TEST_POSTGRES": f"{postgres.url()}?database=api&tls=off"}
+    Path("services").write_text("[api]\nkeepalives_count=7\n")
+    environment |= {"PGSERVICEFILE": "services", "PGSERVICE": "api"}
+    assert " 8 passed" in output_of(BIN / "test_database_read", "--test-suite=postgres", env=environment)
 
 
 def test_every_type(postgres):

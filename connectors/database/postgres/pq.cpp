@@ -1,6 +1,7 @@
 #include <millrace/connectors/database/postgres/pq.hpp>
 #include <millrace/connectors/database/quoting.hpp>
 #include <millrace/connectors/database/retries.hpp>
+#include <millrace/connectors/database/tcp_settings.hpp>
 #include <millrace/engine/base/shared_library.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/files/local.hpp>
@@ -24,6 +25,8 @@ const SharedLibrary kLibpq("libpq.so.5", "PostgreSQL");
 
 #define MILLRACE_PQ(name) const decltype(&PQ##name) name = kLibpq.find<decltype(&PQ##name)>("PQ" #name)
 struct Functions {
+  MILLRACE_PQ(conndefaults);
+  MILLRACE_PQ(conninfoFree);
   MILLRACE_PQ(connectStartParams);
   MILLRACE_PQ(connectPoll);
   MILLRACE_PQ(connectionNeedsPassword);
@@ -85,25 +88,44 @@ std::string trusted_authorities() {
   return {};
 }
 
-std::vector<std::pair<const char*, std::string>> parameters_of(const DatabaseConnection& settings) {
+using Parameters = std::vector<std::pair<const char*, std::string>>;
+
+void add_tcp_settings(const DatabaseConnection& settings, Parameters& parameters) {
+  // These have PGSERVICE's entry in them.
+  const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> defaults(libpq().conndefaults(),
+                                                                                libpq().conninfoFree);
+  const auto has_default = [&](std::string_view name) {
+    for (const PQconninfoOption* one = defaults.get(); one != nullptr && one->keyword != nullptr; ++one) {
+      if (name == one->keyword) return one->val != nullptr;
+    }
+    return false;
+  };
+  for (const auto& [name, usual] : kTcpSettings) {
+    if (const auto given = settings.tcp.find(name); given != settings.tcp.end()) {
+      parameters.emplace_back(name, std::to_string(given->second));
+    } else if (!has_default(name)) {
+      parameters.emplace_back(name, std::to_string(usual));
+    }
+  }
+}
+
+Parameters parameters_of(const DatabaseConnection& settings) {
   // In the order of DatabaseTls. With "allow", a server on this machine gets TLS only if it insists.
   constexpr std::array kModes{"allow", "verify-full", "require", "disable"};
   const DatabaseTls tls = settings.effective_tls();
   const bool finds_authorities = tls == DatabaseTls::verify && settings.ca_file.empty();
-  return {{"host", settings.host},
-          {"port", settings.port != 0 ? std::to_string(settings.port) : ""},
-          {"user", settings.user},
-          {"password", settings.password.reveal()},
-          {"dbname", settings.catalog},
-          {"sslmode", kModes.at(static_cast<size_t>(tls))},
-          {"sslrootcert", finds_authorities ? trusted_authorities() : settings.ca_file},
-          {"gssencmode", "disable"},
-          {"client_encoding", "UTF8"},
-          {"fallback_application_name", "millrace"},
-          // A peer that has vanished is noticed within a minute.
-          {"keepalives_idle", "30"},
-          {"keepalives_interval", "10"},
-          {"keepalives_count", "3"}};
+  Parameters parameters{{"host", settings.host},
+                        {"port", settings.port != 0 ? std::to_string(settings.port) : ""},
+                        {"user", settings.user},
+                        {"password", settings.password.reveal()},
+                        {"dbname", settings.catalog},
+                        {"sslmode", kModes.at(static_cast<size_t>(tls))},
+                        {"sslrootcert", finds_authorities ? trusted_authorities() : settings.ca_file},
+                        {"gssencmode", "disable"},
+                        {"client_encoding", "UTF8"},
+                        {"fallback_application_name", "millrace"}};
+  add_tcp_settings(settings, parameters);
+  return parameters;
 }
 
 /// A lost connection, a server that is stopping, starting or full, a conflict, a deadlock or a lock that was not had.
