@@ -4,6 +4,7 @@
 #include <millrace/engine/transforms/with_timestamps.hpp>
 
 #include "host.hpp"
+#include "support/stored.hpp"
 
 #include <doctest/doctest.h>
 
@@ -308,4 +309,16 @@ TEST_CASE("a distributed runner refuses both by name") {
   p.begin().builder().is_distributed = true;
   CHECK_THROWS_WITH_AS(p | Input(), Contains("a PushInput takes elements from this process"), mr::GraphError);
   CHECK_THROWS_WITH_AS(pushed | got.sink(), Contains("Deliver calls a function in this process"), mr::GraphError);
+}
+
+TEST_CASE("a stored checkpoint has the pushes that were not read yet, and the host's watermark") {
+  const Input input;
+  Tray<std::string> counts;
+  mr::Pipeline p(durable(support::stored_job("push-1")));
+  count_windows(p | input.timed_by(kAsTime), counts);
+  const mr::PipelineResult job = p.run();
+  // It holds 1, 2 and 25, and a watermark of 20, without which no window would close.
+  CHECK(counts.at_least(1) == Texts{"0: 2"});
+  drain(job);
+  CHECK(counts.values() == Texts{"0: 2", "20: 1"});
 }

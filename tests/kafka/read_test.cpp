@@ -3,11 +3,14 @@
 #include <millrace/connectors/formats/json.hpp>
 #include <millrace/connectors/kafka/read.hpp>
 #include <millrace/connectors/kafka/share.hpp>
+#include <millrace/engine/checkpoint/manifest.hpp>
+#include <millrace/engine/runtime/saved_split.hpp>
 
 #include "kafka/mock.hpp"
 #include "support/as_workers.hpp"
 #include "support/collect.hpp"
 #include "support/files.hpp"
+#include "support/stored.hpp"
 
 #include <doctest/doctest.h>
 
@@ -46,6 +49,25 @@ mr::PipelineOptions logging_to(const support::Collected<std::string>& log) {
 
 bool mentions(const support::Collected<std::string>& log, const char* words) {
   return std::ranges::any_of(log.values(), [&](const std::string& line) { return line.find(words) != line.npos; });
+}
+
+/// Each mock has a new id, so this blanks the one that a checkpoint's reader has, and returns it.
+std::string take_cluster_id(support::MemoryFiles& files) {
+  mr::Manifest manifest = mr::decode_manifest(files.contents().at("job/checkpoint"), nullptr);
+  mr::SegmentPtr& segment = manifest.nodes.at(1).state.segments.at(0);
+  const std::shared_ptr<const mr::Encoder> bytes = segment->read();
+  mr::Decoder splits(bytes->view());
+  mr::SavedSplit split = mr::SavedSplit::decode(splits);
+  mr::Decoder position(split.bytes);
+  std::string id(position.sized());
+  const std::string blanked = '\0' + std::string(position.raw(position.remaining()));
+  split.bytes = blanked;
+  mr::Encoder changed;
+  split.encode(changed);
+  segment = std::make_shared<const mr::Segment>(std::move(changed));
+  std::vector<mr::SegmentPlace> places;
+  files.overwrite("job/checkpoint", std::string(mr::encode_manifest(manifest, places).view()));
+  return id;
 }
 
 template <class Read>
@@ -263,6 +285,33 @@ TEST_CASE("a job resumes from its checkpoint, and shows its progress in a group 
           mock.set_leader_up(0, false);
           mock.set_leader_up(1, false);
         }) == Lines{"d"});
+}
+
+TEST_CASE("a stored checkpoint goes on after the records that it had read, if they are still there") {
+  const auto resume = [](const Mock& mock, size_t count) {
+    const auto files = support::stored_job("kafka-read-1");
+    CHECK(take_cluster_id(*files).starts_with("mockCluster"));
+    mr::Pipeline p({.checkpoint_dir = "job", .log_level = mr::LogLevel::off, .file_system = files});
+    const auto got = collect(p | read_text(mock));
+    const mr::PipelineResult result = p.run();
+    await([&] { return got.values().size() >= count || result.state() != mr::JobState::running; });
+    result.stop();
+    result.wait_until_finish();
+    return got.sorted();
+  };
+  // It had read "a" and "b" of the first partition, "c" of the second, and nothing of the third.
+  const auto fill = [](const Mock& mock, const char* second) {
+    for (const char* value : {"a", second, "d"}) mock.add({0, value});
+    for (const char* value : {"c", "e"}) mock.add({1, value});
+    mock.add({2, "f"});
+    mock.flush();
+  };
+  const Mock same(3);
+  fill(same, "b");
+  CHECK(resume(same, 3) == Lines{"d", "e", "f"});
+  const Mock replaced(3);
+  fill(replaced, "x");
+  CHECK_THROWS_WITH(resume(replaced, 3), Contains("in[0]"));
 }
 
 TEST_CASE("wrong settings are refused at the start") {

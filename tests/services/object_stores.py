@@ -100,8 +100,8 @@ class Bucket:
 
     scheme = ""
 
-    def __init__(self, address):
-        self.address, self.name = address, f"bucket-{next(_numbers)}"
+    def __init__(self, address, name=None):
+        self.address, self.name = address, name or f"bucket-{next(_numbers)}"
         self.url = f"{self.scheme}://{self.name}"
 
     def contents(self, prefix=""):
@@ -141,8 +141,8 @@ class GcsBucket(Bucket):
 class S3Bucket(Bucket):
     scheme = "s3"
 
-    def __init__(self):
-        super().__init__(s3_address())
+    def __init__(self, name=None):
+        super().__init__(s3_address(), name)
         self._call("PUT", f"/{self.name}")
 
     def environment(self, via=None, **settings):
