@@ -4,6 +4,13 @@
 
 namespace millrace {
 
+Timestamp TimeHeap::runner_up() const {
+  Timestamp time = Timestamp::max();
+  for (size_t place = 1; place <= kChildren && place < entries_.size(); ++place)
+    time = std::min(time, entries_[place].time);
+  return time;
+}
+
 void TimeHeap::set(uint32_t id, Timestamp time) {
   if (time == Timestamp::max()) {
     erase(id);

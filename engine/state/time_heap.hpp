@@ -19,10 +19,16 @@ class TimeHeap {
   Timestamp earliest() const { return entries_.empty() ? Timestamp::max() : entries_.front().time; }
   /// The id of the earliest entry. There must be one.
   uint32_t top() const { return entries_.front().id; }
+  /// The earliest time of the other entries.
+  Timestamp runner_up() const;
   bool contains(uint32_t id) const { return id < places_.size() && places_[id] != kAbsent; }
   Timestamp time_of(uint32_t id) const { return contains(id) ? entries_[places_[id]].time : Timestamp::max(); }
 
   void set(uint32_t id, Timestamp time);
+  /// As set(), but an entry is not moved to a later time.
+  void set_if_earlier(uint32_t id, Timestamp time) {
+    if (time < time_of(id) || time == Timestamp::max()) set(id, time);
+  }
   void erase(uint32_t id) {
     if (contains(id)) remove_at(places_[id]);
   }

@@ -8,22 +8,6 @@ namespace millrace::detail {
 
 namespace {
 
-Timestamp hold_for(TimeDomain domain, Timestamp time, const TimerOutput& output) {
-  const StateCall& call = state_call;
-  if (!output.holds) return Timestamp::max();
-  if (!output.timestamp) return domain == TimeDomain::event_time ? time : std::min(call.timestamp, call.expiry);
-  const Timestamp earliest = call.timestamp - call.allowed_skew;
-  if (*output.timestamp < earliest) {
-    throw Error("a timer's output timestamp " + to_string(*output.timestamp) + " is before " + to_string(earliest) +
-                ": the element's timestamp less the DoFn's allowed_skew()");
-  }
-  if (*output.timestamp > call.expiry) {
-    throw Error("a timer's output timestamp " + to_string(*output.timestamp) + " is after its window's expiry at " +
-                to_string(call.expiry));
-  }
-  return *output.timestamp;
-}
-
 void encode_setting(TimerSetting setting, Encoder& out) {
   Coder<Timestamp>::encode(setting.time, out);
   Coder<Timestamp>::encode(setting.hold, out);
@@ -38,15 +22,23 @@ TimerSetting decode_setting(Decoder& in) {
 
 }  // namespace
 
-std::optional<TimerSetting> timer_at(TimeDomain domain, Timestamp time, const TimerOutput& output) {
-  if (domain == TimeDomain::processing_time) {
-    if (!state_call.takes_processing_timers) return std::nullopt;
-    time = std::min(time, Window::global().max_timestamp());
-  } else if (time > state_call.expiry) {
-    throw Error("cannot set an event timer for " + to_string(time) + ", after its window's expiry at " +
-                to_string(state_call.expiry) + "; on_window_expiration() runs then");
+Timestamp checked_output(Timestamp timestamp) {
+  const StateCall& call = state_call;
+  const Timestamp earliest = call.timestamp - call.allowed_skew;
+  if (timestamp < earliest) {
+    throw Error("a timer's output timestamp " + to_string(timestamp) + " is before " + to_string(earliest) +
+                ": the element's timestamp less the DoFn's allowed_skew()");
   }
-  return TimerSetting{time, hold_for(domain, time, output)};
+  if (timestamp > call.expiry) {
+    throw Error("a timer's output timestamp " + to_string(timestamp) + " is after its window's expiry at " +
+                to_string(call.expiry));
+  }
+  return timestamp;
+}
+
+void refuse_expired_timer(Timestamp time) {
+  throw Error("cannot set an event timer for " + to_string(time) + ", after its window's expiry at " +
+              to_string(state_call.expiry) + "; on_window_expiration() runs then");
 }
 
 std::optional<TimerSetting> timer_after(TimeDomain domain, Duration delay, const TimerOutput& output) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/state/state_call.hpp>
+#include <millrace/windowing/window.hpp>
 
 #include <memory>
 #include <optional>
@@ -32,6 +33,10 @@ struct TimerSetting {
   Timestamp time = Timestamp::max();
   Timestamp hold = Timestamp::max();
 
+  /// An event timer keeps the output watermark at its own time in any case.
+  bool adds_hold(TimeDomain domain) const {
+    return hold < (domain == TimeDomain::event_time ? time : Timestamp::max());
+  }
   auto operator<=>(const TimerSetting&) const = default;
 };
 
@@ -42,8 +47,23 @@ struct TaggedSetting {
   auto operator<=>(const TaggedSetting&) const = default;
 };
 
+/// Throws if the call in hand may not give a timer this output timestamp.
+Timestamp checked_output(Timestamp timestamp);
+[[noreturn]] void refuse_expired_timer(Timestamp time);
+
 /// Each checks a timer against the call in hand. It gives nothing if that call sets no such timers.
-std::optional<TimerSetting> timer_at(TimeDomain domain, Timestamp time, const TimerOutput& output);
+inline std::optional<TimerSetting> timer_at(TimeDomain domain, Timestamp time, const TimerOutput& output) {
+  const StateCall& call = state_call;
+  if (domain == TimeDomain::processing_time) {
+    if (!call.takes_processing_timers) return std::nullopt;
+    time = std::min(time, Window::global().max_timestamp());
+  } else if (time > call.expiry) {
+    refuse_expired_timer(time);
+  }
+  if (!output.holds) return TimerSetting{time};
+  if (output.timestamp) return TimerSetting{time, checked_output(*output.timestamp)};
+  return TimerSetting{time, domain == TimeDomain::event_time ? time : std::min(call.timestamp, call.expiry)};
+}
 std::optional<TimerSetting> timer_after(TimeDomain domain, Duration delay, const TimerOutput& output);
 
 class TimerCell : public StateCell {
@@ -57,12 +77,20 @@ class OneTimer : public TimerCell {
  public:
   bool empty() const { return setting_.time == Timestamp::max(); }
   bool is_set() const { return !empty(); }
-  void clear() { put(TimerSetting()); }
+  void clear() {
+    if (empty()) return;
+    note_timer_change();
+    setting_ = {};
+  }
 
  protected:
-  void put(std::optional<TimerSetting> setting) {
-    note_timer_change();
-    if (setting) setting_ = *setting;
+  void put(TimeDomain domain, std::optional<TimerSetting> setting) {
+    if (!setting) return;
+    // The engine is not told of a timer that is only put off. It finds out at the earlier time.
+    const bool is_put_off =
+        setting->time >= setting_.time && !setting->adds_hold(domain) && !setting_.adds_hold(domain);
+    is_put_off ? note_change() : note_timer_change();
+    setting_ = *setting;
   }
 
  private:
@@ -114,9 +142,11 @@ class Timer : public detail::OneTimer {
   static constexpr std::string_view kKind = kIn == TimeDomain::event_time ? "event timer" : "processing timer";
 
   /// An event time past the window's expiry is an error.
-  void set(Timestamp time, const TimerOutput& output = {}) { put(detail::timer_at(kIn, time, output)); }
+  void set(Timestamp time, const TimerOutput& output = {}) { put(kIn, detail::timer_at(kIn, time, output)); }
   /// Counts from the input watermark, up to the window's expiry at most, or from the processing time.
-  void set_relative(Duration delay, const TimerOutput& output = {}) { put(detail::timer_after(kIn, delay, output)); }
+  void set_relative(Duration delay, const TimerOutput& output = {}) {
+    put(kIn, detail::timer_after(kIn, delay, output));
+  }
 };
 
 /// Any number of Timers, told apart by their tags.

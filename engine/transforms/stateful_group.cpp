@@ -3,6 +3,7 @@
 #include <millrace/engine/transforms/stateful_group.hpp>
 
 #include <array>
+#include <span>
 
 namespace millrace::detail {
 
@@ -35,7 +36,12 @@ struct Table {
   uint32_t number = 0;
   KeyIndex index;
   std::unique_ptr<StateArray> states;
+  /// A key's times here may be too early, and are put right when their clock gets to them: most timers that are put off
+  /// are put off again before that. A hold is listed only if it is before the key's event timers.
   Deadlines keys;
+  /// Keys that have been taken off `keys.event_times` to fire, and the earliest of their times.
+  LargeVector<uint32_t> due;
+  Timestamp due_since;
   /// Once it has expired: the ids below this are gone.
   uint32_t closed = 0;
   ChangedKeys changed;
@@ -45,10 +51,21 @@ struct Table {
   void settle(uint32_t id) {
     if (!index.contains(id)) return;
     const StateSummary summary = states->summary(id);
-    keys.set(id, summary);
+    keys.event_times.set_if_earlier(id, summary.event_time);
+    keys.processing_times.set_if_earlier(id, summary.processing_time);
+    keys.holds.set(id, summary.hold < summary.event_time ? summary.hold : Timestamp::max());
     if (!summary.is_empty) return;
     changed.forget(id, index.key(id));
     index.erase(id);
+  }
+  /// The same, with the exact times.
+  void relist(uint32_t id) {
+    keys.event_times.erase(id);
+    keys.processing_times.erase(id);
+    settle(id);
+  }
+  Timestamp next_event_time() const {
+    return std::min(keys.event_times.earliest(), due.empty() ? Timestamp::max() : due_since);
   }
   bool is_sparse() const { return index.id_limit() > kFewIds && index.id_limit() > 8 * index.size(); }
 };
@@ -117,7 +134,7 @@ class StatefulGroup final : public KeyGroup {
       current->states->grow(current->index.id_limit());
       current->states->decode(id, value);
       current->changed.mark_restored(id);
-      current->keys.set(id, current->states->summary(id));
+      current->settle(id);
     });
     for (auto& [window, table] : tables_) settle(table);
   }
@@ -187,31 +204,57 @@ class StatefulGroup final : public KeyGroup {
       return;
     }
     const Timestamp last_output = definition_.minds_expiration ? table.window.max_timestamp() : table.expiry;
-    windows_.set(table.number, {.event_time = std::min(table.keys.event_times.earliest(), table.expiry),
+    windows_.set(table.number, {.event_time = std::min(table.next_event_time(), table.expiry),
                                 .processing_time = table.keys.processing_times.earliest(),
-                                .hold = std::min(table.keys.holds.earliest(), last_output)});
+                                .hold = std::min({table.keys.holds.earliest(), table.next_event_time(), last_output})});
   }
 
   static void begin_calls(const Table& table, Timestamp watermark, const GroupTurn& turn) {
     state_call = {.watermark = watermark, .now = turn.step.now(), .expiry = table.expiry};
   }
 
-  /// Each of these two makes up to kStride callbacks, and returns how many.
+  /// Each of these two looks at about kStride keys, and returns how many.
   size_t fire_event_time(const GroupTurn& turn) {
     size_t calls = 0;
-    for (; calls < kStride && next_event_time() < turn.step.watermark(); ++calls) {
+    while (calls < kStride && next_event_time() < turn.step.watermark()) {
       Table& table = *by_number_[windows_.event_times.top()].table;
       begin_calls(table, turn.step.watermark(), turn);
-      if (table.keys.event_times.earliest() < turn.step.watermark()) {
-        fire(table, table.keys.event_times.top(), TimeDomain::event_time, turn);
+      if (table.next_event_time() < turn.step.watermark()) {
+        calls += fire_due_keys(table, turn);
       } else if (definition_.minds_expiration || !table.keys.processing_times.empty()) {
-        close_next_key(table, turn);
+        for (; calls < kStride && !table.index.empty(); ++calls) close_next_key(table, turn);
       } else {
         table.index = KeyIndex();
+        ++calls;
       }
       settle(table);
     }
     return calls;
+  }
+
+  /// Keys take turns in any order, with one timer each. None is after another window's, so a key's fire in order.
+  size_t fire_due_keys(Table& table, const GroupTurn& turn) {
+    const Timestamp others = std::max(windows_.event_times.runner_up(), table.next_event_time());
+    const Timestamp limit = std::min(turn.step.watermark(), others + Duration(1));
+    if (table.due.empty()) {
+      table.due_since = table.keys.event_times.earliest();
+      table.keys.event_times.take_before(limit, table.due);
+    }
+    const size_t count = std::min(kStride, table.due.size());
+    for (const uint32_t id : std::span(table.due).last(count)) {
+      __builtin_prefetch(table.states->at(id));
+      __builtin_prefetch(&table.index.key(id));
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const uint32_t id = table.due.back();
+      table.due.pop_back();
+      if (table.states->summary(id).event_time < limit) {
+        fire(table, id, TimeDomain::event_time, turn);
+      } else {
+        table.relist(id);
+      }
+    }
+    return count;
   }
 
   size_t fire_processing_time(const GroupTurn& turn) {
@@ -220,7 +263,12 @@ class StatefulGroup final : public KeyGroup {
       Table& table = *by_number_[windows_.processing_times.top()].table;
       begin_calls(table, turn.step.watermark(), turn);
       state_call.takes_processing_timers = table.expiry >= turn.step.watermark();
-      fire(table, table.keys.processing_times.top(), TimeDomain::processing_time, turn);
+      const uint32_t id = table.keys.processing_times.top();
+      if (table.states->summary(id).processing_time == table.keys.processing_times.earliest()) {
+        fire(table, id, TimeDomain::processing_time, turn);
+      } else {
+        table.relist(id);
+      }
       settle(table);
     }
     return calls;
@@ -237,7 +285,7 @@ class StatefulGroup final : public KeyGroup {
     fired.window_is_closing = table.expiry < turn.step.watermark();
     state_call.takes_relative_event_timers = !is_event || fired.time < table.expiry;
     runner(turn).run_callback(table.index.key(id), table.states->at(id), table.window, timestamp, &fired);
-    table.settle(id);
+    table.relist(id);
   }
 
   /// Fires what one key of an expired window has left, and forgets the key.
