@@ -7,15 +7,44 @@ namespace millrace {
 
 namespace detail {
 
+/// Distinct times, which mostly come in rising order. It is saved as an OrderedListState<Unit>.
+class TimeSetState : public StateCell {
+ public:
+  static constexpr std::string_view kKind = OrderedListState<Unit>::kKind;
+
+  bool empty() const { return !times_; }
+  /// Whether there is one from `from` on and before `to`.
+  bool has_any(Timestamp from, Timestamp to) const;
+  void add(Timestamp time);
+  void clear_before(Timestamp limit);
+
+ private:
+  friend CellAccess;
+  struct Times;
+  struct Delete {
+    void operator()(Times* times) const;
+  };
+  static CoderSpec spec();
+  void encode(Encoder& out) const;
+  void decode(Decoder& in);
+
+  std::unique_ptr<Times, Delete> times_;
+};
+
 /// What one key remembers of the elements that were let through, in each time domain.
 struct SeenInEventTime {
   ValueState<Timestamp> latest;
   /// The others. There are some only while the watermark is more than a horizon behind.
-  OrderedListState<Unit> earlier;
+  TimeSetState earlier;
   EventTimer forget;
 
   /// Whether an element is no duplicate, in which case it is remembered.
-  bool admit(Timestamp timestamp, const Window& window, Duration horizon);
+  bool admit(Timestamp timestamp, const Window& window, Duration horizon) {
+    const std::optional<Timestamp>& last = latest.read();
+    return (!last || std::chrono::abs(timestamp - *last) >= horizon) && admit_apart(timestamp, window, horizon);
+  }
+  /// The same, for one that is not near the latest.
+  bool admit_apart(Timestamp timestamp, const Window& window, Duration horizon);
   void on_timer(const FiredTimer& fired, const Window& window, Duration horizon);
   BOOST_DESCRIBE_CLASS(SeenInEventTime, (), (latest, earlier, forget), (), ())
 };

@@ -119,18 +119,40 @@ class CombiningState : public detail::OptionalCell<detail::AccumulatorOf<Fn>> {
 
 /// Values in the order in which they were added.
 template <Element T>
-class BagState : public detail::BoxedCell<Iterable<T>> {
+class BagState : public detail::StateCell {
  public:
   static constexpr std::string_view kKind = "bag";
 
-  void add(T value) { detail::Paging<T>::add(this->filled(), std::move(value)); }
-  auto read() const { return Range(this->stored().begin(), this->stored().end()); }
+  bool empty() const { return values_.empty(); }
+  size_t size() const { return values_.size(); }
+  void clear() { take(); }
+  void add(T value) {
+    note_change();
+    if (empty()) values_ = with_room();
+    detail::Paging<T>::add(values_, std::move(value));
+  }
+  auto read() const { return Range(values_.begin(), values_.end()); }
   /// Moves the values out, and leaves it empty.
   Iterable<T> take() {
-    Iterable<T> values;
-    this->shrink([&](Iterable<T>& stored) { std::swap(values, stored); });
-    return values;
+    if (!empty()) note_change();
+    return std::exchange(values_, {});
   }
+
+ private:
+  friend detail::CellAccess;
+  static CoderSpec spec() { return Coder<Iterable<T>>::spec(); }
+  void encode(Encoder& out) const { Coder<Iterable<T>>::encode(values_, out); }
+  void decode(Decoder& in) { Coder<Iterable<T>>::decode(in, values_); }
+
+  /// Spares small values their first few reallocations.
+  static Iterable<T> with_room() {
+    constexpr size_t kFirstBytes = 64;
+    std::vector<T> room;
+    room.reserve(kFirstBytes / sizeof(T));
+    return Iterable<T>(std::move(room));
+  }
+
+  Iterable<T> values_;
 };
 
 /// Keys, which have operator<, with a value each.

@@ -1,5 +1,5 @@
 #include <millrace/engine/testing/test_stream.hpp>
-#include <millrace/engine/transforms/state.hpp>
+#include <millrace/engine/transforms/deduplicate.hpp>
 
 #include "support/collect.hpp"
 
@@ -95,6 +95,24 @@ struct Reference {
   }
 };
 
+/// Each element starts a timer, which sets itself twice more.
+struct Repeats {
+  struct State {
+    mr::ValueState<int64_t> count;
+    mr::EventTimer timer;
+  };
+
+  void process(const Pair& pair, State& state, mr::Window window, mr::Output<Pair>& /*out*/) const {
+    state.timer.set(window.start + mr::Duration(pair.value));
+  }
+  void on_timer(int64_t key, const mr::FiredTimer& fired, State& state, mr::Output<Pair>& out) const {
+    out({key, fired.time.millis()});
+    state.count.write(state.count.read_or(0) + 1);
+    if (*state.count.read() < 3) state.timer.set(fired.time + mr::Duration(1 + (key % 20)));
+  }
+};
+BOOST_DESCRIBE_STRUCT(Repeats::State, (), (count, timer))
+
 }  // namespace
 
 TEST_CASE("state and timers agree with a plain reference") {
@@ -140,6 +158,54 @@ TEST_CASE("state and timers agree with a plain reference") {
     std::sort(reference.records.begin(), reference.records.end());
     CHECK((got.sorted() == reference.records));
     CHECK(rejects.values().size() == reference.late);
+  }
+}
+
+TEST_CASE("a key's timers fire in order of time, whichever window they are in") {
+  std::vector<Pair> pairs;
+  for (int64_t n = 0; n < 6000; ++n) pairs.push_back({n % 2000, (n * 7919) % 59});
+  std::map<int64_t, std::vector<int64_t>> times;
+  mr::Pipeline p({.threads = 1});
+  p | mr::Create(pairs) | mr::WithTimestamps([](const Pair& /*pair*/) { return at(100); }) |
+      mr::WindowInto(mr::SlidingWindows::of(100ms).every(25ms)) | mr::ParDo(Repeats()) |
+      mr::ParDo([&](const Pair& fired) { times[fired.key].push_back(fired.value); });
+  support::run(p);
+  CHECK(times.size() == 2000);
+  CHECK(std::all_of(times.begin(), times.end(), [](const auto& key) {
+    return key.second.size() == 12 && std::is_sorted(key.second.begin(), key.second.end());
+  }));
+}
+
+TEST_CASE("Deduplicate agrees with a plain reference on input out of order") {
+  constexpr int64_t kHorizon = 10;
+  constexpr int64_t kDisorder = 300;
+  const std::vector<mr::PipelineOptions> ways = support::hard_ways();
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    std::vector<Pair> firsts;
+    mr::TestStream<Pair> stream;
+    for (int64_t front = 0; front < 1000; front += 25) {
+      std::vector<mr::Timestamped<Pair>> elements;
+      for (int n = 0; n < 20; ++n) {
+        const Pair pair{static_cast<int64_t>(random() % 8), front + static_cast<int64_t>(random() % kDisorder)};
+        elements.push_back({pair, at(pair.value)});
+        const auto repeats = [&](const Pair& first) {
+          return first.key == pair.key && std::abs(first.value - pair.value) < kHorizon;
+        };
+        if (std::none_of(firsts.begin(), firsts.end(), repeats)) firsts.push_back(pair);
+      }
+      stream.add_elements(elements).advance_watermark_to(at(front));
+    }
+    const mr::PipelineOptions& way = ways[seed % ways.size()];
+    mr::Pipeline p(seed % 2 == 0 ? support::with_restarts(way) : way);
+    const auto got =
+        support::collect(p | stream | mr::Deduplicate::in_event_time(mr::Duration(kHorizon)).by([](const Pair& pair) {
+          return pair.key;
+        }));
+    support::run(p);
+    std::sort(firsts.begin(), firsts.end());
+    CHECK((got.sorted() == firsts));
   }
 }
 
