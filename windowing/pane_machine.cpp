@@ -28,13 +28,13 @@ PaneMachine::PaneMachine(const WindowingStrategy& strategy)
       has_holds_(stores_hold_ || (!fires_at_end(strategy.trigger) && strategy.allowed_lateness > Duration(0))),
       only_waits_for_end_(!has_holds_ && trigger_.watches_watermark() && !trigger_.watches_elements()) {}
 
-void PaneMachine::add_in_full(State state, Timestamp time, bool on_time, const Clocks& clocks) const {
+void PaneMachine::add_in_full(State state, Timestamp time, bool on_time, const Clocks& clocks, int64_t count) const {
   state.record.flags |= kHasNew;
   if (on_time) {
     if (trigger_.watches_watermark()) state.record.flags |= kAwaitsEnd;
     if (!stores_hold_ || time >= clocks.output_watermark) add_hold(state, time);
   }
-  trigger_.on_element(state.words + trigger_word_, clocks.processing_time);
+  trigger_.on_element(state.words + trigger_word_, clocks.processing_time, count);
 }
 
 void PaneMachine::add_hold(State state, Timestamp time) const {

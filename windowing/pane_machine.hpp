@@ -67,14 +67,14 @@ class PaneMachine {
   /// The trigger has finished. A merging window is removed instead, so that later elements start a new one.
   static bool closed(const WindowRecord& record) { return (record.flags & kClosed) != 0; }
 
-  /// Notes an element. Returns whether the trigger may now be ready, or the hold or deadline may have changed.
-  bool add(State state, Timestamp time, const Clocks& clocks) const {
+  /// Notes `count` elements. Returns whether the trigger may now be ready, or the hold or deadline may have changed.
+  bool add(State state, Timestamp time, const Clocks& clocks, int64_t count = 1) const {
     const bool on_time = !past_end(state.record, clocks);
     if (on_time && only_waits_for_end_) {
       state.record.flags |= kHasNew | kHasHold | kAwaitsEnd;
       return false;
     }
-    add_in_full(state, time, on_time, clocks);
+    add_in_full(state, time, on_time, clocks, count);
     return true;
   }
 
@@ -110,7 +110,7 @@ class PaneMachine {
   static bool past_end(const WindowRecord& record, const Clocks& clocks) {
     return record.window.end <= clocks.input_watermark;
   }
-  void add_in_full(State state, Timestamp time, bool on_time, const Clocks& clocks) const;
+  void add_in_full(State state, Timestamp time, bool on_time, const Clocks& clocks, int64_t count) const;
   void add_hold(State state, Timestamp time) const;
   void widen_words(State state, const Clocks& clocks) const;
   Firing fire(State state, bool last, const Clocks& clocks) const;

@@ -61,16 +61,16 @@ const TriggerMachine::Node& TriggerMachine::current_child(const Node& node, cons
                        [&](const Node& child) { return !finished(child, state); });
 }
 
-void TriggerMachine::on_element(const Node& node, int64_t* state, Timestamp now) const {
+void TriggerMachine::on_element(const Node& node, int64_t* state, Timestamp now, int64_t count) const {
   if (node.kind == Kind::after_count) {
-    if (state[node.word] != kFinished) ++state[node.word];
+    if (state[node.word] != kFinished) state[node.word] += count;
   } else if (node.kind == Kind::after_processing_time) {
     if (state[node.word] == 0) state[node.word] = deadline_word(deadline_after(now, node.time_steps));
   } else if (!merging_ && !node.children.empty() &&
              (node.kind == Kind::after_watermark || node.kind == Kind::after_each)) {
-    on_element(current_child(node, state), state, now);
+    on_element(current_child(node, state), state, now, count);
   } else {
-    for (const Node& child : node.children) on_element(child, state, now);
+    for (const Node& child : node.children) on_element(child, state, now, count);
   }
 }
 

@@ -30,7 +30,7 @@ class TriggerMachine {
   bool watches_elements() const { return watches_elements_; }
   bool watches_clock() const { return !deadline_words_.empty(); }
 
-  void on_element(int64_t* state, Timestamp now) const { on_element(root_, state, now); }
+  void on_element(int64_t* state, Timestamp now, int64_t count = 1) const { on_element(root_, state, now, count); }
   bool ready(const int64_t* state, Moment moment) const { return ready(root_, state, moment); }
   /// Requires ready().
   void on_fire(int64_t* state, Moment moment) const { on_fire(root_, state, moment); }
@@ -53,7 +53,7 @@ class TriggerMachine {
   };
 
   Node compile(const Trigger& trigger, size_t word);
-  void on_element(const Node& node, int64_t* state, Timestamp now) const;
+  void on_element(const Node& node, int64_t* state, Timestamp now, int64_t count) const;
   void on_fire(const Node& node, int64_t* state, Moment moment) const;
   static bool ready(const Node& node, const int64_t* state, Moment moment);
   static bool finished(const Node& node, const int64_t* state);

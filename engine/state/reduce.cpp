@@ -1,3 +1,4 @@
+#include <millrace/engine/state/counted.hpp>
 #include <millrace/engine/state/keyed_stage.hpp>
 #include <millrace/engine/state/reduce.hpp>
 #include <millrace/engine/state/single_pane_group.hpp>
@@ -8,6 +9,12 @@ namespace millrace {
 
 namespace {
 
+/// A finished trigger makes its window reject elements, which must then still be whole.
+bool takes_elements_until_expiry(const WindowingStrategy& strategy) {
+  return !strategy.trigger.may_finish() ||
+         (strategy.trigger.kind() == Trigger::Kind::after_watermark && strategy.allowed_lateness == Duration(0));
+}
+
 KeyedLogic choose_logic(const StageContext& context, const Reduction& reduction) {
   const WindowingStrategy& strategy = context.input_windowing();
   KeyedLogic logic{.read_keys = reduction.read_keys,
@@ -16,9 +23,9 @@ KeyedLogic choose_logic(const StageContext& context, const Reduction& reduction)
   if (!context.input_windows_are_assigned()) logic.assign = strategy.window_fn;
   const WindowFn& fn = strategy.window_fn;
   const bool fast = !context.experiments().no_fast_paths;
+  const bool may_combine = fast && reduction.shrinks && strategy.timestamp_combiner == TimestampCombiner::end_of_window;
   // Where the moment at which an element arrives makes no difference, lanes may keep it for a while.
-  const bool precombines = fast && reduction.shrinks && strategy.has_single_panes() &&
-                           strategy.timestamp_combiner == TimestampCombiner::end_of_window &&
+  const bool precombines = may_combine && strategy.has_single_panes() &&
                            (!strategy.needs_merging() || fn.kind() == WindowFn::Kind::sessions);
   if (precombines) logic.precombine = reduction.prototype;
   logic.precombines_sessions = precombines && strategy.needs_merging();
@@ -26,6 +33,11 @@ KeyedLogic choose_logic(const StageContext& context, const Reduction& reduction)
   if (!fast || !strategy.fires_once()) {
     const auto machine = std::make_shared<const PaneMachine>(strategy);
     logic.signature["layout"] = "panes";
+    // Triggers are asked once a step, so they cannot tell that a step's elements were combined.
+    if (may_combine && !strategy.needs_merging() && takes_elements_until_expiry(strategy)) {
+      logic.precombine = std::make_shared<CountedAccumulators>(*reduction.prototype);
+      logic.combines_per_step = true;
+    }
     logic.make_group = [machine, reduction] { return make_triggered_group(machine, reduction); };
   } else if (precombines && logic.assign && fn.kind() == WindowFn::Kind::sliding && !fn.assigns_one_window()) {
     logic.assign = fn.slices();

@@ -1,3 +1,4 @@
+#include <millrace/engine/state/counted.hpp>
 #include <millrace/engine/state/time_heap.hpp>
 #include <millrace/engine/state/triggered_group.hpp>
 #include <millrace/engine/state/window_forest.hpp>
@@ -33,6 +34,9 @@ class TriggeredGroup final : public KeyGroup {
       prefetch(elements.windows, some);
       prefetch(elements.timestamps, some);
       forest_.insert_keys(parcel.keys, some, keys.data());
+      for (size_t i = 0; words_each_ > 0 && i < some.size; ++i) {
+        __builtin_prefetch(words_.data() + (forest_.root(keys[i]) * words_each_), 1);
+      }
       for (size_t i = 0; i < some.size; ++i) take_row(some.list[i], keys[i], additions, clocks, turn.context);
       flush(additions);
     }
@@ -98,9 +102,15 @@ class TriggeredGroup final : public KeyGroup {
 
   /// Rows whose records are known, and which are yet to be added to their accumulators.
   struct Additions {
-    explicit Additions(const Parcel& from) : parcel(from) {}  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    explicit Additions(const Parcel& from)  // NOLINT(cppcoreguidelines-pro-type-member-init)
+        : counted(dynamic_cast<const CountedAccumulators*>(from.partials)), parcel(from) {
+      if (counted != nullptr) parcel.partials = &counted->inner();
+    }
 
-    const Parcel& parcel;
+    int64_t elements_in(uint32_t row) const { return counted != nullptr ? counted->count(row) : 1; }
+
+    const CountedAccumulators* counted;
+    Parcel parcel;
     size_t count = 0;
     std::array<uint32_t, kStride> rows;
     std::array<uint32_t, kStride> ids;
@@ -149,7 +159,8 @@ class TriggeredGroup final : public KeyGroup {
       context.reject_late(elements, row, "late: the trigger of its window " + to_string(window) + " had finished");
       return;
     }
-    if (machine_.add(state(id), elements.timestamps[row], clocks) && !std::exchange(node.marked, true)) {
+    if (machine_.add(state(id), elements.timestamps[row], clocks, additions.elements_in(row)) &&
+        !std::exchange(node.marked, true)) {
       touched_.push_back(id);
     }
     additions.rows[additions.count] = row;

@@ -195,9 +195,17 @@ TEST_CASE("every kind of state spills in an endless job") {
     const auto got_sessions =
         collect(pairs | mr::WindowInto(mr::Sessions::with_gap(1200ms)) | mr::GroupByKey() | mr::Map(&flatten));
     const auto got_sliding = collect(pairs | mr::WindowInto(mr::SlidingWindows::of(3s).every(1s)) | mr::Sum::per_key());
+    const auto counted = mr::WindowInto(mr::FixedWindows::of(4s))
+                             .triggering(mr::Repeatedly::forever(mr::AfterPane::element_count_at_least(3)))
+                             .with_allowed_lateness(0s)
+                             .discarding_fired_panes();
+    const auto got_panes = collect(pairs | counted | mr::Count::per_key());
     const auto got_bursts = collect(pairs | mr::ParDo(UntilQuiet()) | mr::Map(&flatten));
     support::run(p);
     CHECK((got_fixed.sorted() == fixed));
+    size_t in_panes = 0;
+    for (const Pair& pane : got_panes.values()) in_panes += pane.value;
+    CHECK(in_panes == events.all.size());
     CHECK((got_sessions.sorted() == sessions));
     CHECK((got_sliding.sorted() == sliding));
     CHECK((got_bursts.sorted() == bursts));
