@@ -4,6 +4,7 @@
 #include <millrace/engine/state/exchange.hpp>
 
 #include <algorithm>
+#include <numeric>
 
 namespace millrace {
 
@@ -25,6 +26,23 @@ constexpr size_t kBytesPerHeld = 128;
 constexpr size_t kSampleEvery = 512;
 
 static_assert(kKeyGroups == 64, "sets of groups are 64-bit masks");
+
+PerGroup starts_of(const PerGroup& sizes) {
+  PerGroup starts;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), uint32_t{0});
+  return starts;
+}
+
+/// Lists the rows by key group, each group's in their order, and returns how many each has.
+PerGroup sort_by_group(const uint32_t* hashes, size_t size, LargeVector<uint32_t>& sorted) {
+  PerGroup sizes{};
+  for (size_t row = 0; row < size; ++row) ++sizes[key_group_of(hashes[row])];
+  PerGroup next = starts_of(sizes);
+  sorted.resize(size);
+  uint32_t* rows = sorted.data();
+  for (size_t row = 0; row < size; ++row) rows[next[key_group_of(hashes[row])]++] = static_cast<uint32_t>(row);
+  return sizes;
+}
 
 }  // namespace
 
@@ -165,17 +183,48 @@ void Exchange::release_finished_sessions() {
 
 void Exchange::release(Combined& combined) {
   const size_t size = combined.parcel.elements.size;
-  address(combined.parcel, size, combined.rows_by_group);
+  const PerGroup sizes = sort_by_group(combined.parcel.keys.hashes, size, combined.rows_by_group);
+  address(combined.parcel, sizes, combined.rows_by_group.data());
   add_backlog((size + kTableCost) * kBytesPerKey);
+}
+
+void Exchange::Contents::add_keys(KeySpan from, std::span<const uint32_t> rows) {
+  const size_t first = keys.size();
+  keys.resize(first + rows.size());
+  hashes.resize(first + rows.size());
+  const std::span<Key> added(keys.data() + first, rows.size());
+  uint32_t* added_hashes = hashes.data() + first;
+  uint64_t marks = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    added[i] = from.keys[rows[i]];
+    added_hashes[i] = from.hashes[rows[i]];
+    marks |= from.keys[rows[i]].high;
+  }
+  if (marks < Key::kLongMark) return;
+  for (Key& key : added) {
+    if (key.is_long()) key = Key::of(long_keys.store(key.bytes()));
+  }
+}
+
+void Exchange::Contents::clear() {
+  elements.clear();
+  keys.clear();
+  hashes.clear();
+  long_keys.clear();
+  runs.clear();
 }
 
 void Exchange::pack(const Batch& batch) {
   if (sealed_ == contents_.size()) contents_.push_back(std::make_unique<Contents>(type_));
   Contents& open = *contents_[sealed_];
-  const size_t first = open.keys.size();
-  logic_.add_keys(batch, open.keys);
-  open.keys.keep_from(first);
-  open.elements.append(batch);
+  keys_.clear();
+  logic_.add_keys(batch, keys_);
+  const PerGroup sizes = sort_by_group(keys_.span().hashes, batch.size, ids_);
+  for (uint32_t group = 0; group < kKeyGroups; ++group) {
+    if (sizes[group] > 0) open.runs.push_back({group, sizes[group]});
+  }
+  open.add_keys(keys_.span(), ids_);
+  open.elements.append(batch, Selection::of(ids_));
   if (rows_to_sample_ < batch.size) {
     const size_t sample = detail::weigh([&](Encoder& out) { type_.encode(batch, batch.size / 2, out); });
     bytes_per_row_ = sample > type_.slot_size() ? sample : 0;
@@ -200,26 +249,30 @@ void Exchange::add_backlog(size_t bytes) {
 void Exchange::end_task() {
   if (sealed_ == contents_.size() || contents_[sealed_]->elements.size() == 0) return;
   Contents& full = *contents_[sealed_++];
-  full.parcel = {.keys = full.keys.span(), .elements = full.elements.batch()};
-  address(full.parcel, full.elements.size(), full.rows_by_group);
+  full.parcel = {.keys = {full.keys.data(), full.hashes.data()}, .elements = full.elements.batch()};
+  PerGroup sizes{};
+  for (const Run run : full.runs) sizes[run.group] += run.size;
+  PerGroup next = starts_of(sizes);
+  full.rows_by_group.resize(full.elements.size());
+  uint32_t first = 0;
+  for (const Run run : full.runs) {
+    uint32_t* rows = full.rows_by_group.data() + next[run.group];
+    std::iota(rows, rows + run.size, first);
+    next[run.group] += run.size;
+    first += run.size;
+  }
+  address(full.parcel, sizes, full.rows_by_group.data());
   add_backlog(open_bytes(full));
 }
 
-void Exchange::address(const Parcel& parcel, size_t size, LargeVector<uint32_t>& rows_by_group) {
-  const uint32_t* hashes = parcel.keys.hashes;
-  std::array<uint32_t, kKeyGroups> next{};
-  for (size_t row = 0; row < size; ++row) ++next[key_group_of(hashes[row])];
-  rows_by_group.resize(size);
-  uint32_t* rows = rows_by_group.data();
-  for (uint32_t group = 0, first = 0; group < kKeyGroups; ++group) {
-    const uint32_t count = std::exchange(next[group], first);
-    if (count == 0) continue;
-    deliveries_[group].push_back({context_.lane().ticket, &parcel, {rows + first, count}});
+void Exchange::address(const Parcel& parcel, const PerGroup& sizes, const uint32_t* rows_by_group) {
+  for (size_t group = 0; group < kKeyGroups; ++group) {
+    if (sizes[group] == 0) continue;
+    deliveries_[group].push_back({context_.lane().ticket, &parcel, {rows_by_group, sizes[group]}});
     addressed_ |= uint64_t{1} << group;
-    first += count;
+    rows_by_group += sizes[group];
+    waiting_rows_ += sizes[group];
   }
-  for (size_t row = 0; row < size; ++row) rows[next[key_group_of(hashes[row])]++] = static_cast<uint32_t>(row);
-  waiting_rows_ += size;
 }
 
 void Exchange::spill() {
@@ -253,10 +306,7 @@ void Exchange::recycle_parcels() {
 void Exchange::clear_parcels() {
   // Keep what a step like the last would need.
   if (sealed_ > 0) contents_.resize(std::min(contents_.size(), 2 * sealed_));
-  for (size_t i = 0; i < sealed_; ++i) {
-    contents_[i]->elements.clear();
-    contents_[i]->keys.clear();
-  }
+  for (size_t i = 0; i < sealed_; ++i) contents_[i]->clear();
   sealed_ = 0;
   combined_.clear();
   task_bytes_ = 0;

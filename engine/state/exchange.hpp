@@ -11,6 +11,8 @@
 
 namespace millrace {
 
+using PerGroup = std::array<uint32_t, kKeyGroups>;
+
 /// The rows of a parcel that belong to one key group.
 struct Delivery {
   Ticket ticket;
@@ -45,12 +47,25 @@ class Exchange final : public Receiver {
   void recycle_parcels();
 
  private:
+  /// Consecutive rows of one key group.
+  struct Run {
+    uint32_t group;
+    uint32_t size;
+  };
+  /// Each batch is sorted by key group as it comes, so that a group's rows share few cache lines with another's.
   struct Contents {
     explicit Contents(const ElementType& type) : elements(type) {}
 
+    void add_keys(KeySpan from, std::span<const uint32_t> rows);
+    /// Keeps the memory.
+    void clear();
+
     Parcel parcel;
     ElementBuffer elements;
-    KeyColumn keys;
+    LargeVector<Key> keys;
+    LargeVector<uint32_t> hashes;
+    StringArena long_keys;
+    std::vector<Run> runs;
     LargeVector<uint32_t> rows_by_group;
   };
   struct Combined {
@@ -70,7 +85,7 @@ class Exchange final : public Receiver {
   void release_finished_sessions();
   void release(Combined& combined);
   void pack(const Batch& batch);
-  void address(const Parcel& parcel, size_t size, LargeVector<uint32_t>& rows_by_group);
+  void address(const Parcel& parcel, const PerGroup& sizes, const uint32_t* rows_by_group);
   void add_backlog(size_t bytes);
   size_t open_bytes(const Contents& open) const;
   void spill();

@@ -60,7 +60,7 @@ void KeyIndex::insert(KeySpan keys, Selection rows, uint32_t* ids) {
       gathered[i] = keys.keys[rows.list[first + i]];
       hashes[i] = keys.hashes[rows.list[first + i]];
     }
-    for (const Key& key : std::span(gathered).first(count)) __builtin_prefetch(key.bytes().data());
+    for (size_t i = 0; long_keys_.stored() > 0 && i < count; ++i) __builtin_prefetch(gathered[i].bytes().data());
     insert_contiguous(gathered.data(), hashes.data(), count, ids + first);
   }
 }

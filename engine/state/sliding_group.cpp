@@ -231,12 +231,16 @@ class SlidingGroup final : public KeyGroup {
     const int64_t start = next_start_ = next_start();
     const Window window = window_at(start);
     // A key that has had its turn and gone idle has nothing left before the end of this window.
-    while (idle_keys_.earliest() < window.end) open_queue(forest_.allocate(idle_keys_.pop(), {}));
+    ids_.clear();
+    idle_keys_.take_before(window.end, ids_);
+    for (const uint32_t key : ids_) open_queue(forest_.allocate(key, {}));
+    forest_.raise_firsts(ids_);
     accumulators_->grow(forest_.id_limit());
 
     const size_t count = std::min(kStride, queues_.size() - served_);
     std::array<Key, kStride> keys;          // NOLINT(cppcoreguidelines-pro-type-member-init)
     std::array<uint32_t, kStride> results;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for (size_t i = 0; i < count; ++i) __builtin_prefetch(&forest_[forest_.root(queues_[served_ + i].key)], 1);
     for (size_t i = 0; i < count; ++i) {
       Queue& queue = queues_[served_ + i];
       fill(queue, window.end);

@@ -132,6 +132,20 @@ uint32_t WindowForest::first(uint32_t key) {
   return roots_[key];
 }
 
+// The trees take turns at rotating, so that their cache misses overlap.
+void WindowForest::raise_firsts(std::span<uint32_t> keys) {
+  for (size_t unfinished = 0; !keys.empty(); keys = keys.first(std::exchange(unfinished, 0))) {
+    for (const uint32_t key : keys) {
+      const uint32_t root = roots_[key];
+      const uint32_t left = nodes_[root].left;
+      if (left == kNone) continue;
+      nodes_[root].left = std::exchange(nodes_[left].right, root);
+      roots_[key] = left;
+      keys[unfinished++] = key;
+    }
+  }
+}
+
 WindowForest::Neighbours WindowForest::neighbours(uint32_t key, Window window) {
   splay(roots_[key], window);
   const uint32_t root = roots_[key];

@@ -65,6 +65,8 @@ class WindowForest {
   uint32_t root(uint32_t key) const { return roots_[key]; }
   uint32_t find(uint32_t key, Window window);
   uint32_t first(uint32_t key);
+  /// Makes first() quick for these keys, and for the nodes that follow if they came in order. It overwrites the list.
+  void raise_firsts(std::span<uint32_t> keys);
   Neighbours neighbours(uint32_t key, Window window);
 
   /// Notes that something of the key has changed, and must be saved.
