@@ -133,7 +133,9 @@ class HashJoinStage final : public Stage {
 
   struct LaneTools {
     LaneTools(const JoinSpec& spec, Side main, NodeContext& context)
-        : matcher(spec, context), tagger(spec, main, TaggedRow::kIsLast) {}
+        : matcher(spec, context), tagger(spec, main, TaggedRow::kIsLast) {
+      if (spec.has_inequalities()) extents.emplace(spec, main, spec.sides[main].width);
+    }
 
     Matcher matcher;
     RowTagger tagger;
@@ -141,6 +143,8 @@ class HashJoinStage final : public Stage {
     std::array<std::vector<uint32_t>, kMostShares> shares;
     std::vector<StoredRow*> candidates;
     std::vector<Probe> probes;
+    std::optional<Extents> extents;
+    std::vector<RangeIndex::Found> narrowed;
     std::vector<const StoredRow*> removed;
   };
 
@@ -223,9 +227,20 @@ class HashJoinStage final : public Stage {
                              .weight = side.is_updating ? static_cast<int32_t>(record[side.width - 1].integer()) : 1,
                              .is_final = true});
     }
+    if (lane.extents) narrow(lane, lane.extents->of(records.cells, batch.size));
     lane.matcher.match(main, lane.probes, batch);
     lane.matcher.flush_changes();
     lane.probes.clear();
+  }
+
+  void narrow(LaneTools& lane, std::span<const std::optional<Extent>> extents) const {
+    lane.narrowed.resize(extents.size());
+    for (Probe& probe : lane.probes) {
+      const auto found = ranges_[probe.store - stores_.data()].find(probe.candidates, extents[probe.source]);
+      if (!found) continue;
+      probe.narrowed = &(lane.narrowed[probe.source] = *found);
+      if (!found->entries.empty()) __builtin_prefetch(found->entries.front().row);
+    }
   }
 
   void note_matches() {
@@ -243,8 +258,11 @@ class HashJoinStage final : public Stage {
   }
 
   void finish_loading(Step& step) {
-    step.for_each(stores_.size(), bytes() > kSmall,
-                  [&](NodeContext& /*context*/, size_t share) { stores_[share].link_whole(); });
+    ranges_.resize(stores_.size());
+    step.for_each(stores_.size(), bytes() > kSmall, [&](NodeContext& /*context*/, size_t share) {
+      stores_[share].link_whole();
+      if (spec_->has_inequalities()) ranges_[share] = RangeIndex(stores_[share], *spec_, built_);
+    });
     phase_ = Phase::joining;
   }
 
@@ -278,6 +296,7 @@ class HashJoinStage final : public Stage {
   void end(Step& step) {
     // After a drain, a later run goes on with the same rows.
     if (!context_.output_is_bounded()) return;
+    ranges_.clear();
     if (preserves(spec_->kind, built_)) {
       remove_rows(step,
                   [&](NodeContext& context) { tools(context).matcher.give_unmatched(built_, tools(context).removed); });
@@ -310,6 +329,8 @@ class HashJoinStage final : public Stage {
   bool has_run_ = false;
   bool has_overflowed_ = false;
   std::vector<RowStore> stores_;
+  /// By store, once they are loaded.
+  std::vector<RangeIndex> ranges_;
   std::array<std::mutex, kMostShares> mutexes_;
   std::array<std::vector<SegmentPtr>, kMostShares> chains_;
   WaitingRows waiting_;

@@ -17,6 +17,40 @@ std::optional<Side> side_of(const Expr& expr, const Rel& join) {
   return is_left ? kLeft : kRight;
 }
 
+/// The side that an inequality with these arguments says is the lesser.
+std::optional<Side> lesser_side(const Expr& term, const Opposed& opposed) {
+  const bool is_less = term.is_call("<") || term.is_call("<=");
+  if (!is_less && !term.is_call(">") && !term.is_call(">=")) return std::nullopt;
+  return is_less != opposed.is_reversed ? kLeft : kRight;
+}
+
+bool are_alike(const Type& left, const Type& right) {
+  return left == right || (left.is_integer() && right.is_integer());
+}
+
+/// Of several, it prefers two about the same columns, which bound an interval.
+Inequalities find_inequalities(const Rel& rel, const Exprs& terms) {
+  std::array<std::vector<std::array<ExprPtr, 2>>, 2> all;
+  for (const ExprPtr& term : terms) {
+    const std::optional<Opposed> opposed = opposed_args(*term, rel);
+    const std::optional<Side> lesser = opposed ? lesser_side(*term, *opposed) : std::nullopt;
+    if (!opposed || !lesser) continue;
+    const Type& type = opposed->args[kLeft]->type;
+    if (type.storage() != Storage::items && are_alike(type, opposed->args[kRight]->type))
+      all[*lesser].push_back(opposed->args);
+  }
+  Inequalities chosen;
+  for (const Side side : kSides) {
+    if (!all[side].empty()) chosen[side] = all[side].front();
+  }
+  for (const auto& one : all[kLeft]) {
+    for (const auto& another : all[kRight]) {
+      if (same(*one[kLeft], *another[kLeft]) || same(*one[kRight], *another[kRight])) return {one, another};
+    }
+  }
+  return chosen;
+}
+
 /// A time, as `base` plus a constant.
 struct Shifted {
   ExprPtr base;
@@ -59,10 +93,8 @@ std::array<std::vector<TimeBound>, 2> find_bounds(const Rel& rel, const Exprs& t
     const auto is_time = [](const ExprPtr& arg) { return arg->type.id() == TypeId::timestamp; };
     if (!opposed || !std::all_of(opposed->args.begin(), opposed->args.end(), is_time)) continue;
     const bool is_equality = term->is_call("=");
-    const bool is_less = term->is_call("<") || term->is_call("<=");
-    if (!is_equality && !is_less && !term->is_call(">") && !term->is_call(">=")) continue;
     for (const Side early : kSides) {
-      if (!is_equality && (early == kLeft) != (is_less != opposed->is_reversed)) continue;
+      if (!is_equality && early != lesser_side(*term, *opposed)) continue;
       const Side late = other(early);
       const auto bound =
           bound_from(opposed->args[early], opposed->args[late], *inputs[early], may_trust && !is_equality);
@@ -100,14 +132,14 @@ bool add_key(JoinPlan& plan, const Rel& rel, const Expr& term) {
   if (!opposed) return false;
   const Type& left = opposed->args[kLeft]->type;
   const Type& right = opposed->args[kRight]->type;
-  const bool are_alike = left == right || (left.is_integer() && right.is_integer());
+  const bool need_no_cast = are_alike(left, right);
   const std::optional<Type> common = common_type(left, right);
   if (!common) return false;
   for (const Side side : kSides) {
-    plan.sides[side].keys.push_back(are_alike ? opposed->args[side] : try_cast(opposed->args[side], *common));
+    plan.sides[side].keys.push_back(need_no_cast ? opposed->args[side] : try_cast(opposed->args[side], *common));
   }
   plan.nulls_match.push_back(nulls_match);
-  return are_alike && (nulls_match || left.storage() != Storage::items);
+  return need_no_cast && (nulls_match || left.storage() != Storage::items);
 }
 
 std::optional<Side> choose_built_side(JoinKind kind, Inputs inputs) {
@@ -140,6 +172,7 @@ JoinPlan::JoinPlan(const Rel& rel, const Traits& left, const Traits& right) : ki
     }
   }
 
+  inequalities = find_inequalities(rel, residual);
   built = choose_built_side(kind, inputs);
   is_updating = left.is_updating || right.is_updating;
   if (built) return;

@@ -26,6 +26,9 @@ struct TimeBound {
   TimeColumn other_time;
 };
 
+/// [side] is a term by which that side's expression is at most the other's: the two expressions, by side, or nulls.
+using Inequalities = std::array<std::array<ExprPtr, 2>, 2>;
+
 /// A join's condition taken apart, and what follows from it and from the inputs.
 struct JoinPlan {
   struct Input {
@@ -44,6 +47,8 @@ struct JoinPlan {
   std::vector<bool> nulls_match;
   /// What is left to test on pairs.
   Exprs residual;
+  /// Some of those.
+  Inequalities inequalities;
   /// The finite side that is complete before the other's rows look for matches. Without one, both are kept by key.
   std::optional<Side> built;
   /// Rows match only within a window of their PCollections.

@@ -37,6 +37,7 @@ struct JoinSpec {
   std::array<SideSpec, 2> sides;
   /// Null if there is none.
   ExprPtr residual;
+  Inequalities inequalities;
   /// Of the result.
   Attributes columns;
   bool is_updating = false;
@@ -45,6 +46,7 @@ struct JoinSpec {
   std::optional<Duration> window_lateness;
   std::optional<Duration> time_to_live;
 
+  bool has_inequalities() const { return inequalities != Inequalities(); }
   /// A left row's first match is all that will ever count.
   bool settles() const { return tests_existence(kind) && !sides[kLeft].is_updating && !sides[kRight].is_updating; }
 };

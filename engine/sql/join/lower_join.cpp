@@ -187,6 +187,7 @@ AnyCollection lower_join(const Rel& rel, const Flow& left, const Flow& right, co
   JoinSpec spec{.kind = plan.kind,
                 .sides = {prepare(plan, kLeft, inputs[kLeft]), prepare(plan, kRight, inputs[kRight])},
                 .residual = conjunction(plan.residual),
+                .inequalities = plan.inequalities,
                 .columns = rel.columns,
                 .is_updating = traits.is_updating};
   if (traits.key) {

@@ -10,6 +10,7 @@ namespace {
 
 constexpr size_t kPrefetchDistance = 16;
 constexpr size_t kCacheLine = 64;
+constexpr size_t kDeepestPrefetch = 256;
 
 Attributes both(Attributes left, const Attributes& right) {
   left.insert(left.end(), right.begin(), right.end());
@@ -21,6 +22,29 @@ inline void copy_cells(const Cell* from, size_t count, Cell* to) {
   for (size_t i = 0; i < count; ++i) {
     to[i] = from[i];
     asm("");
+  }
+}
+
+inline void prefetch(const StoredRow* row) {
+  __builtin_prefetch(row);
+  __builtin_prefetch(reinterpret_cast<const char*>(row) + kCacheLine - 1);
+}
+
+/// Follows the candidates of some probes side by side, so that the cache misses of their links overlap.
+void prefetch_chains(std::span<const Probe> probes) {
+  std::array<std::pair<const RowStore*, StoredRow*>, kPrefetchDistance> chains;
+  size_t count = 0;
+  for (const Probe& probe : probes.first(std::min(probes.size(), chains.size()))) {
+    if (probe.candidates != nullptr && probe.narrowed == nullptr) chains[count++] = {probe.store, probe.candidates};
+  }
+  for (size_t depth = 0; depth < kDeepestPrefetch && count > 1; ++depth) {
+    for (const auto& [store, row] : std::span(chains).first(std::exchange(count, 0))) {
+      __builtin_prefetch(&row->body().back());
+      StoredRow* const next = store->older(*row);
+      if (next == nullptr) continue;
+      prefetch(next);
+      chains[count++] = {store, next};
+    }
   }
 }
 
@@ -45,13 +69,13 @@ void Matcher::match(Side side, std::span<Probe> probes, const Batch& sources) {
   side_ = side;
   sources_ = &sources;
   const bool is_preserved = preserves(spec_.kind, side);
+  // Without a key, all probes have the same chain.
+  const bool follows_chains = spec_.sides[side].key.size() > 0 && (residual_ || !tests_existence(spec_.kind));
   for (size_t i = 0; i < probes.size(); ++i) {
     if (i + kPrefetchDistance < probes.size()) {
-      if (const StoredRow* const ahead = probes[i + kPrefetchDistance].candidates; ahead != nullptr) {
-        __builtin_prefetch(ahead);
-        __builtin_prefetch(reinterpret_cast<const char*>(ahead) + kCacheLine - 1);
-      }
+      if (const StoredRow* const ahead = probes[i + kPrefetchDistance].candidates; ahead != nullptr) prefetch(ahead);
     }
+    if (i % kPrefetchDistance == 0 && follows_chains) prefetch_chains(probes.subspan(i));
     Probe& probe = probes[i];
     if (probe.candidates != nullptr) add_candidates(probe);
     if (!is_preserved) continue;
@@ -65,29 +89,35 @@ void Matcher::match(Side side, std::span<Probe> probes, const Batch& sources) {
 }
 
 void Matcher::add_candidates(Probe& probe) {
-  const Side far = other(side_);
-  const RecordCodec& codec = spec_.sides[far].codec;
   const bool tests_this = tests_existence(spec_.kind) && side_ == kLeft;
   const bool needs_one = tests_this && !spec_.sides[kRight].is_updating;
   const bool skips_matched = spec_.settles() && side_ == kRight;
+  if (probe.narrowed != nullptr) {
+    for (const RangeIndex::Entry& entry : probe.narrowed->entries) {
+      if (needs_one && probe.matches > 0) return;
+      if (entry.extent.high >= probe.narrowed->least) add_candidate(probe, entry.row);
+    }
+    return;
+  }
   StoredRow* row = probe.candidates->copies > 0 ? probe.candidates : probe.store->older(*probe.candidates);
   if (tests_this && !residual_) {
     probe.matches = row != nullptr ? 1 : 0;
     return;
   }
   for (; row != nullptr && !(needs_one && probe.matches > 0); row = probe.store->older(*row)) {
-    if (skips_matched && row->matches > 0) continue;
-    Cell* const record = add_pair(probe, row);
-    // A hot key's row is decoded once for each batch.
-    Decoded& known = decoded_[(reinterpret_cast<uintptr_t>(row) * Key::kFactors[0]) >> (64 - kDecodedBits)];
-    if (known.row == row) {
-      copy_cells(known.cells, sizes_[far], record + starts_[far]);
-      continue;
-    }
-    Decoder in(RowBody(row->body()).cells);
-    codec.decode(in, record + starts_[far], pair_items_, Text::borrowed);
-    known = {row, record + starts_[far]};
+    if (!skips_matched || row->matches == 0) add_candidate(probe, row);
   }
+}
+
+inline void Matcher::add_candidate(Probe& probe, StoredRow* row) {
+  const Side far = other(side_);
+  Cell* const cells = add_pair(probe, row) + starts_[far];
+  // A hot key's row is decoded once for each batch.
+  Decoded& known = decoded_[(reinterpret_cast<uintptr_t>(row) * Key::kFactors[0]) >> (64 - kDecodedBits)];
+  if (known.row == row) return copy_cells(known.cells, sizes_[far], cells);
+  Decoder in(RowBody(row->body()).cells);
+  spec_.sides[far].codec.decode(in, cells, pair_items_, Text::borrowed);
+  known = {row, cells};
 }
 
 inline Cell* Matcher::add_pair(Probe& probe, StoredRow* stored) {

@@ -2,7 +2,7 @@
 
 #include <millrace/engine/sql/expr/evaluator.hpp>
 #include <millrace/engine/sql/join/net_changes.hpp>
-#include <millrace/engine/sql/join/row_store.hpp>
+#include <millrace/engine/sql/join/range_index.hpp>
 
 namespace millrace::sql {
 
@@ -14,6 +14,8 @@ struct Probe {
   /// The newest row of its key on the other side, or null, and the store that has it.
   StoredRow* candidates = nullptr;
   RowStore* store = nullptr;
+  /// If set, only these of them can match.
+  const RangeIndex::Found* narrowed = nullptr;
   /// Its row in the batch that the results' timestamps, windows and panes come from.
   uint32_t source = 0;
   /// Counted as in StoredRow.
@@ -62,6 +64,7 @@ class Matcher {
   static constexpr int kDecodedBits = 6;
 
   void add_candidates(Probe& probe);
+  void add_candidate(Probe& probe, StoredRow* row);
   Cell* add_pair(Probe& probe, StoredRow* stored);
   void flush_pairs();
   Selection test_pairs();

@@ -189,6 +189,12 @@ void RowStore::link_whole() {
   link();
 }
 
+void RowStore::for_each_newest(FunctionRef<void(StoredRow&)> visit) const {
+  for (const uint64_t place : newest_) {
+    if (StoredRow* const row = at(place); row != nullptr) visit(*row);
+  }
+}
+
 void RowStore::look_up(std::span<const RowStore> stores, KeySpan keys, Selection rows, StoredRow** found) {
   const auto store_of = [&](uint32_t hash) -> const RowStore& { return stores[share_of(hash, stores.size())]; };
   const bool is_cached = stores.size() > 1 && stores[0].index_.size() * stores.size() < kCachedKeys;

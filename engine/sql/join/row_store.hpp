@@ -52,7 +52,7 @@ class RowStore {
   /// Frees the memory of removed rows, once that pays.
   void tidy();
 
-  /// Indexes the rows that have been appended, for the three that follow.
+  /// Indexes the rows that have been appended, for the functions that follow.
   void link();
   /// The same where no more will come. It takes the room for a key for each row at once.
   void link_whole();
@@ -61,6 +61,7 @@ class RowStore {
     const std::optional<uint32_t> id = index_.find(key, hash);
     return id ? at(newest_[*id]) : nullptr;
   }
+  void for_each_newest(FunctionRef<void(StoredRow&)> visit) const;
   /// newest() of many keys, which hide each other's cache misses. share_of() says which store has a key.
   static void look_up(std::span<const RowStore> stores, KeySpan keys, Selection rows, StoredRow** found);
   static size_t share_of(uint32_t hash, size_t stores) { return (uint64_t{hash} * stores) >> 32; }
