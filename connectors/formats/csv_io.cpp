@@ -18,6 +18,7 @@ class CsvDecoder final : public FileDecoder {
 
   void decode(const Batch& records, NodeContext& context) const override {
     csv::Reader reader(header_);
+    reader.expect({records.values<std::string>(), records.size});
     detail::decode_records(records, context,
                            [&](std::string_view record, void* slot) { return reader.read(record, slot); });
   }

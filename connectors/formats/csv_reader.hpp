@@ -16,6 +16,8 @@ class Reader {
   /// Reads into another row, which it borrows, whose members stand for these of the header's.
   Reader(const Header& header, const Layout& layout, std::span<const size_t> positions);
 
+  /// Makes reading these records, in this order, faster. Borrows the list.
+  void expect(std::span<const std::string_view> records) { splitter_.expect(records, header_.cell_count()); }
   /// Overwrites `slot` from a record, which kPadding readable bytes follow. Returns false for a blank record or a
   /// repeated header. Throws BadRecord, naming the field and the cause.
   bool read(std::string_view record, void* slot);

@@ -127,10 +127,10 @@ HWY_INLINE uint64_t ends_in_block(Walk& walk, const char* block, size_t at, size
   if constexpr (kCells) {
     const uint64_t after = (closers << 1 | carry.just_closed) & ~(quotes | ends) & valid;
     if (HWY_UNLIKELY(after != 0)) check_after_quotes(walk, at, after);
-    if (HWY_UNLIKELY((line_ends & ~inside) != 0)) walk.has_line_end = true;
+    walk.line_ends += hwy::PopCount(line_ends & ~inside);
   }
   carry = {inside >> (size - 1) & 1, closers >> (size - 1) & 1};
-  return (kCells ? cell_ends & valid : line_ends) & ~inside;
+  return (kCells ? ends & valid : line_ends) & ~inside;
 }
 
 template <Goal kGoal, bool kOneSeparator>

@@ -22,11 +22,11 @@ struct Walk {
 
   /// What finding cells has met.
   bool has_text_after_quote = false;
-  bool has_line_end = false;
+  size_t line_ends = 0;
 
   bool done() const { return offset >= bytes.size(); }
   /// These go on from `offset` until they have stored `wanted` positions or more, and return their count. The first
-  /// finds each CR and LF, and the second each separator.
+  /// finds each CR and LF, and the second each separator too.
   size_t find_line_ends(uint32_t* positions, size_t wanted);
   size_t find_cell_ends(uint32_t* positions, size_t wanted);
   /// Goes to the end, and returns the position after the last CR or LF, or 0.

@@ -90,20 +90,51 @@ void check(const CsvOptions& options) {
 
 std::shared_ptr<const Framing> framing(char separator) { return std::make_shared<CsvFraming>(separator); }
 
-const char* Splitter::split(std::string_view record, char separator) {
-  constexpr size_t kRound = 256;
-  Walk walk{record, only(separator)};
-  record_ = record;
-  size_ = 0;
+Walk Splitter::find_ends(std::string_view bytes, char separator) {
+  constexpr size_t kRound = 1024;
+  Walk walk{bytes, only(separator)};
+  base_ = bytes.data();
+  first_ = size_ = start_ = 0;
   do {
-    if (ends_.size() <= size_ + kRound + Walk::kSlack) ends_.resize(2 * (size_ + kRound + Walk::kSlack));
-    size_ += walk.find_cell_ends(ends_.data() + size_, kRound);
+    const size_t wanted = std::min(kRound, bytes.size() + 1);
+    if (ends_.size() <= size_ + wanted + Walk::kSlack) ends_.resize(2 * (size_ + wanted + Walk::kSlack));
+    size_ += walk.find_cell_ends(ends_.data() + size_, wanted);
   } while (!walk.done());
-  ends_[size_++] = static_cast<uint32_t>(record.size());
+  ends_[size_++] = static_cast<uint32_t>(bytes.size());
+  return walk;
+}
 
+const char* Splitter::split_alone(std::string_view record, char separator) {
+  const Walk walk = find_ends(record, separator);
   if (walk.has_text_after_quote) return "text follows a closing quote; a quote within quotes must be doubled";
   if (walk.quoting == Walk::kOpen) return "a quote is not closed";
-  return walk.has_line_end ? "a stray quote joins several lines; quote its cell, or set the separator" : nullptr;
+  return walk.line_ends > 0 ? "a stray quote joins several lines; quote its cell, or set the separator" : nullptr;
+}
+
+void Splitter::split_run(char separator) {
+  constexpr size_t kRunBytes = 4096;
+  const char* const begin = expected_[0].data();
+  const char* end = begin + expected_[0].size();
+  size_t line_ends = 0;
+  for (run_left_ = 1; run_left_ < expected_.size() && static_cast<size_t>(end - begin) < kRunBytes; ++run_left_) {
+    const size_t gap = end[0] == '\r' && end[1] == '\n' ? 2 : 1;
+    if (expected_[run_left_].data() != end + gap || (end[0] != '\n' && end[0] != '\r')) break;
+    end += gap + expected_[run_left_].size();
+    line_ends += gap;
+  }
+  run_is_sound_ = false;
+  if (run_left_ == 1) return;
+
+  const Walk walk = find_ends({begin, end}, separator);
+  if (walk.has_text_after_quote || walk.quoting == Walk::kOpen || walk.line_ends != line_ends) return;
+  if (std::exchange(size_, 0) != (run_left_ * (expected_cells_ - 1)) + line_ends + 1) return;
+  size_t next = 0;
+  for (const std::string_view record : expected_.first(run_left_)) {
+    const auto start = static_cast<size_t>(record.data() - begin);
+    next += expected_cells_ + (ends_[next] < start ? 1 : 0);
+    if (ends_[next - 1] != start + record.size()) return;
+  }
+  run_is_sound_ = true;
 }
 
 Cell Splitter::unquoted(std::string_view text) {

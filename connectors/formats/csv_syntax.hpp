@@ -4,6 +4,8 @@
 #include <millrace/connectors/text/framing.hpp>
 #include <millrace/engine/schema/byte_search.hpp>
 
+#include <span>
+#include <utility>
 #include <vector>
 
 /// How CSV divides into records and cells: RFC 4180, except that spaces may stand around a quoted cell, and that a
@@ -25,28 +27,66 @@ struct Cell {
   bool is_quoted = false;
 };
 
+struct Walk;
+
 /// Used by one thread at a time. Borrows the record.
 class Splitter {
  public:
+  /// Says which records split() gets next, and how many cells they should have. Those that lie line after line are then
+  /// split many at once. Borrows the list.
+  void expect(std::span<const std::string_view> records, size_t cells) {
+    expected_ = records;
+    expected_cells_ = cells;
+    run_left_ = 0;
+  }
   /// Returns what is wrong with the record's quotes, or else null. Only then does it have cells.
-  const char* split(std::string_view record, char separator);
+  const char* split(std::string_view record, char separator) {
+    if (!take_expected(record, separator)) return split_alone(record, separator);
+    start_ = static_cast<uint32_t>(record.data() - base_);
+    // Between two records' cells there is the LF of a CRLF, or nothing.
+    first_ += std::exchange(size_, expected_cells_);
+    first_ += ends_[first_] < start_ ? 1 : 0;
+    return nullptr;
+  }
 
   size_t size() const { return size_; }
   /// Its text lasts until the next call.
   Cell cell(size_t index) {
-    const size_t start = index == 0 ? 0 : ends_[index - 1] + 1;
-    const std::string_view text(record_.data() + start, ends_[index] - start);
+    const size_t start = index == 0 ? start_ : ends_[first_ + index - 1] + 1;
+    const std::string_view text(base_ + start, ends_[first_ + index] - start);
     return text.starts_with('"') || text.starts_with(' ') ? unquoted(text) : Cell{text};
   }
   /// Whether the cells hold nothing but spaces, as in a spreadsheet's empty row.
   bool is_blank(bool even_if_quoted);
 
  private:
+  /// Whether the record's cells have been found with those of its run.
+  bool take_expected(std::string_view record, char separator) {
+    if (expected_.empty() || expected_[0].data() != record.data() || expected_[0].size() != record.size()) {
+      expected_ = {};
+      return false;
+    }
+    if (run_left_ == 0) split_run(separator);
+    --run_left_;
+    expected_ = expected_.subspan(1);
+    return run_is_sound_;
+  }
+  void split_run(char separator);
+  const char* split_alone(std::string_view record, char separator);
+  Walk find_ends(std::string_view bytes, char separator);
   Cell unquoted(std::string_view text);
 
-  std::string_view record_;
+  /// The record's cells end at ends_[first_] and on, and it starts at start_. Both count from base_.
+  const char* base_ = nullptr;
   std::vector<uint32_t> ends_;
+  size_t first_ = 0;
   size_t size_ = 0;
+  uint32_t start_ = 0;
+  std::span<const std::string_view> expected_;
+  size_t expected_cells_ = 0;
+  size_t run_left_ = 0;
+  /// Each record of the run has the expected cells, and no fault.
+  bool run_is_sound_ = false;
   Encoder unescaped_;
 };
 

@@ -108,6 +108,7 @@ class CsvDecoder final : public FileDecoder {
 
   void decode(const Batch& records, NodeContext& context) const override {
     csv::Reader reader(header_, plan_->rows.layout(), plan_->rows.positions());
+    reader.expect({records.values<std::string>(), records.size});
     plan_->decode(records, context, [&](std::string_view record, void* slot) { return reader.read(record, slot); });
   }
 

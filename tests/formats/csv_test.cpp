@@ -30,7 +30,9 @@ std::vector<Row> read_rows(std::string_view file, const Schema& schema, const Cs
   mr::csv::Reader reader(header);
   std::vector<Row> rows;
   Row slot;
-  for (const std::string_view record : records_of(file, options.separator)) {
+  const std::vector<std::string_view> records = records_of(file, options.separator);
+  reader.expect(records);
+  for (const std::string_view record : records) {
     if (reader.read(record, &slot)) rows.push_back(slot);
   }
   return rows;
@@ -189,3 +191,35 @@ TEST_CASE("text stays text in a spreadsheet, and numbers stay numbers") {
 }
 
 }  // namespace
+
+TEST_CASE("records that are split many at once have the cells and faults that each has alone") {
+  const std::array<std::string_view, 6> cells{"", "word", "\"a,b\"", "\"two\r\nlines\"", " \"x\"\"y\" ", "5\" nail"};
+  const std::array<std::string_view, 7> slips{",", "\"", ";\"", "\n", "\r", "\"x\"y", "\r\n"};
+  const auto outcome_of = [](mr::csv::Splitter& splitter, std::string_view record) {
+    if (const char* const fault = splitter.split(record, ',')) return std::string(fault);
+    std::string text;
+    for (size_t i = 0; i < splitter.size(); ++i)
+      (text += splitter.cell(i).text) += splitter.cell(i).is_quoted ? 'Q' : '|';
+    return text;
+  };
+  for (unsigned seed = 0; seed < 400; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    const size_t width = 1 + (random() % 4);
+    const size_t lines = 2 + (random() % (seed % 4 == 0 ? 600 : 6));
+    mr::Encoder file;
+    for (size_t cell = 1; cell <= width * lines; ++cell) {
+      if (random() % (width * lines) < seed % 3) file.raw(slips.at(random() % slips.size()));
+      file.raw(cells.at(random() % cells.size()));
+      if (cell % width != 0) file.byte(',');
+      if (cell % width == 0) file.raw(random() % 2 == 0 ? "\n" : "\r\n");
+    }
+    const std::vector<std::string_view> records = records_of(file.view());
+    mr::csv::Splitter alone;
+    mr::csv::Splitter together;
+    together.expect(records, width);
+    CHECK(std::all_of(records.begin(), records.end(), [&](std::string_view record) {
+      return outcome_of(together, record) == outcome_of(alone, record);
+    }));
+  }
+}

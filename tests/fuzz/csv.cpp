@@ -25,9 +25,13 @@ void read(std::string_view text) {
   const mr::CellStorage storage(arena);
   mr::csv::Reader reader(header);
   std::vector<mr::Cell> cells(mr::sql::width_of(shape.columns));
-  fuzz::for_each_record(*mr::csv::framing(options.separator), text, [&](std::string_view record) {
+  std::vector<std::string_view> records;
+  fuzz::for_each_record(*mr::csv::framing(options.separator), text,
+                        [&](std::string_view record) { records.push_back(record); });
+  reader.expect(records);
+  for (const std::string_view record : records) {
     fuzz::tolerating<mr::BadRecord>([&] { reader.read(record, cells.data()); });
-  });
+  }
 }
 
 }  // namespace
