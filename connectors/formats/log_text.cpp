@@ -26,9 +26,12 @@ void append_code_point(uint32_t code, std::string& out) {
 
 /// `text` starts with a backslash.
 void take_escape(std::string_view& text, std::string& out) {
-  constexpr std::string_view kLetters = "\"\\/abfnrtv";
-  constexpr std::string_view kMeanings = "\"\\/\a\b\f\n\r\t\v";
-  if (const auto byte = take_hex(text, "\\x", 2)) {
+  constexpr std::string_view kLetters = "/abfnrtv";
+  constexpr std::string_view kMeanings = "/\a\b\f\n\r\t\v";
+  if (text.size() > 1 && (text[1] == '"' || text[1] == '\\')) {
+    out += text[1];
+    text.remove_prefix(2);
+  } else if (const auto byte = take_hex(text, "\\x", 2)) {
     out += static_cast<char>(*byte);
   } else if (const auto code = take_hex(text, "\\u", 4)) {
     std::string_view rest = text;

@@ -156,6 +156,13 @@ class Converter {
   Cell exact_from_real(double value) const {
     if (to_.is_integer())
       return value >= -0x1p63 && value < 0x1p63 ? exact(static_cast<int64_t>(value), 0) : Cell::null();
+    // No two numbers of 15 digits share a double, so one that gives this double is what its text would say.
+    if (from_ == TypeId::float64 && to_.scale() <= 15) {
+      const auto unit = static_cast<double>(static_cast<int64_t>(power_of_ten(to_.scale())));
+      const double scaled = value * unit;
+      const auto digits = std::abs(scaled) < 1e15 ? static_cast<int64_t>(scaled + std::copysign(0.5, scaled)) : 0;
+      if (static_cast<double>(digits) / unit == value) return exact(digits, to_.scale());
+    }
     // By way of its shortest text, so that 0.1 stays 0.1.
     std::array<char, 32> text{};
     char* const first = text.data();

@@ -34,6 +34,11 @@ size_t change_unicode_case(std::string_view text, LetterCase wanted, char* to) {
   bool follows_word = false;
   for (size_t at = 0; at < text.size();) {
     const auto byte = static_cast<uint8_t>(text[at]);
+    if (byte < 0x80 && wanted != LetterCase::title) {
+      const auto letter = static_cast<uint8_t>(byte - (wanted == LetterCase::upper ? 'a' : 'A'));
+      to[size++] = static_cast<char>(text[at++] ^ (letter < 26 ? 0x20 : 0));
+      continue;
+    }
     const utf8::Sequence sequence =
         byte < 0x80 ? utf8::Sequence{byte, 1, true} : utf8::decode_multibyte(text.data() + at, text.size() - at);
     if (!sequence.valid) {
