@@ -2,7 +2,6 @@
 #include <millrace/connectors/text/shared_output.hpp>
 #include <millrace/engine/transforms/flatten.hpp>
 #include <millrace/engine/transforms/read.hpp>
-#include <millrace/engine/transforms/window_into.hpp>
 
 #include <fmt/core.h>
 
@@ -144,14 +143,14 @@ class WritePieces final : public Operator {
   void end_bundle() override {
     stage();
     Outlet& out = context().output();
-    out.stamp(last_.timestamps[0], last_.windows[0], last_.panes[0]);
+    out.stamp(last_time_, Window::global(), {});
     for (const Piece& piece : std::exchange(pieces_, {})) out.add<Note>() = piece.note(has_many_targets(options_));
     out.flush();
   }
 
  private:
   void process(const Batch& batch) override {
-    last_ = {.timestamps = batch.timestamps[0], .windows = batch.windows[0], .panes = batch.panes[0]};
+    last_time_ = batch.timestamps[0];
     for (size_t begin = 0, end = 0; begin < batch.size; begin = end) {
       const Window window = options_.is_windowed ? batch.windows[begin] : Window::global();
       end = options_.is_windowed && !batch.windows.is_uniform() ? begin + 1 : batch.size;
@@ -198,8 +197,8 @@ class WritePieces final : public Operator {
   std::map<Target, Encoder> gathered_;
   size_t gathered_size_ = 0;
   std::vector<Piece> pieces_;
-  /// Has the timestamp, window and pane of one of the bundle's elements.
-  Batch last_;
+  /// Of one of the bundle's elements.
+  Timestamp last_time_;
 };
 
 /// Lets several workers do the copying that Publish would do alone.
@@ -267,8 +266,8 @@ void write_finite_together(const AnyCollection& input, const SharedOutputPtr& ou
   const FileWriteOptions& options = output->plan().options;
   const WindowUse windows = options.is_windowed ? WindowUse::needs : WindowUse::ignores;
   PCollection<Note> pieces = make_notes("WritePieces", input, part_of_write<WritePieces>(output, windows));
-  if (pieces.windowing().window_fn != WindowFn() || pieces.windowing().trigger != Trigger())
-    pieces = pieces | WindowInto(WindowFn()).triggering(Trigger()).discarding_fired_panes();
+  // In the input's windows, a note whose timestamp is in none would be lost.
+  pieces.node().windowing = {};
   if (has_many_targets(options))
     pieces = make_notes("JoinPieces", group_notes(pieces), part_of_write<JoinPieces>(output));
   const PCollection<Note> begun = make_notes("Begin", input.pipeline() | Impulse(), part_of_write<Begin>(output));

@@ -1,6 +1,7 @@
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/model/runner.hpp>
+#include <millrace/engine/portable/parts/limits.hpp>
 #include <millrace/engine/portable/staging.hpp>
 
 #include <google/protobuf/struct.pb.h>
@@ -50,8 +51,8 @@ void add_flink_options(const PipelineOptions& options, bool is_bounded, std::map
   out["externalized_checkpoints_enabled"] = out["retain_externalized_checkpoints_on_cancellation"] = "true";
 }
 
-void add_runner_options(const std::vector<std::string>& pairs, Struct& out) {
-  std::map<std::string, std::vector<std::string>> given{{"experiments", {"beam_fn_api"}}};
+void add_runner_options(const std::vector<std::string>& pairs, std::vector<std::string> experiments, Struct& out) {
+  std::map<std::string, std::vector<std::string>> given{{"experiments", std::move(experiments)}};
   for (const std::string& pair : pairs) {
     const size_t equals = pair.find('=');
     if (equals == 0 || equals == std::string::npos) throw OptionError("--runnerOptions takes NAME=VALUE");
@@ -67,6 +68,14 @@ void add_runner_options(const std::vector<std::string>& pairs, Struct& out) {
 }
 
 }  // namespace
+
+std::string savepoint_path(const PipelineOptions& options) {
+  constexpr std::string_view kName = "savepoint_path=";
+  for (const std::string& pair : options.runner_options) {
+    if (pair.starts_with(kName)) return pair.substr(kName.size());
+  }
+  return {};
+}
 
 bool has_local_master(const PipelineOptions& options) {
   return (options.flink_master.empty() || options.flink_master.starts_with('[')) &&
@@ -106,7 +115,10 @@ Struct beam_options(const PipelineOptions& options, bool is_bounded) {
   Struct out;
   for (const auto& [name, text] : texts) set(option(out, name), text);
   option(out, "job_name").set_string_value(options.job_name);
-  add_runner_options(options.runner_options, out);
+  std::vector<std::string> experiments{"beam_fn_api"};
+  if (!is_bounded && RunnerLimits(options).takes_watermark_from_one_bundle())
+    experiments.emplace_back("prism_disable_sdf_split");
+  add_runner_options(options.runner_options, std::move(experiments), out);
   return out;
 }
 

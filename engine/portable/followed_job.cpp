@@ -73,6 +73,7 @@ void FollowedJob::drain() {
 }
 
 void FollowedJob::ask(Request request) {
+  abandonment_.request_stop();
   const std::lock_guard lock(mutex_);
   if (request <= request_) return;
   request_ = request;

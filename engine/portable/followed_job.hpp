@@ -6,6 +6,7 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <stop_token>
 #include <thread>
 
 namespace millrace::portable {
@@ -41,6 +42,8 @@ class FollowedJob : public Job {
   Request pause(Duration timeout);
   /// Any thread may call these.
   void wake();
+  /// Stops with the first request. That ends a job which is not yet submitted, since it has nothing to drain.
+  std::stop_token abandonment() const { return abandonment_.get_token(); }
   void set_metrics(MetricResults metrics);
   Logger& logger() { return logger_; }
 
@@ -58,6 +61,7 @@ class FollowedJob : public Job {
   std::condition_variable changed_;
   Request request_ = Request::none;
   bool is_woken_ = false;
+  std::stop_source abandonment_;
   MetricResults metrics_;
   JobOutcome outcome_;
   std::thread thread_;

@@ -2,6 +2,7 @@
 #include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/portable/followed_job.hpp>
 #include <millrace/engine/portable/job_server.hpp>
+#include <millrace/engine/portable/staging.hpp>
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -31,6 +32,12 @@ std::string free_port() {
 std::string java_program() {
   const char* home = std::getenv("JAVA_HOME");
   return home != nullptr && *home != '\0' ? std::string(home) + "/bin/java" : "java";
+}
+
+std::string yaml_text(std::string_view text) {
+  std::string quoted = "'";
+  for (const char c : text) quoted.append(c == '\'' ? 2 : 1, c);
+  return quoted + '\'';
 }
 
 }  // namespace
@@ -82,6 +89,13 @@ ChildCommand JobServer::command_for(const PipelineOptions& options, const std::s
   add({"-cp", fs::is_directory(path) ? path + "/*" : path});
   if (uses_runner(options, "FlinkRunner")) {
     add({"org.apache.beam.runners.flink.FlinkJobServerDriver", "--flink-master", "[local]"});
+    // Beam passes the option on only to a cluster. A local Flink would start afresh.
+    if (const std::string savepoint = savepoint_path(options); !savepoint.empty() && has_local_master(options)) {
+      local_file_system()
+          ->append(scratch_.path + "/config.yaml")
+          ->write("execution.savepoint.path: " + yaml_text(savepoint) + '\n');
+      add({"--flink-conf-dir", scratch_.path});
+    }
   } else {
     add({"org.apache.beam.runners.spark.SparkJobServerDriver", "--spark-master-url",
          "local[" + (options.parallelism > 0 ? std::to_string(options.parallelism) : "*") + "]"});

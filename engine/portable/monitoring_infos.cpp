@@ -14,7 +14,6 @@ using std::chrono::system_clock;
 
 /// In the order of MetricKind.
 constexpr std::array<std::string_view, 3> kTypes{"sum_int64:v1", "distribution_int64:v1", "latest_int64:v1"};
-constexpr std::string_view kUserMetric = "beam:metric:user:";
 /// Java's runners refuse a metric without a namespace.
 constexpr const char* kNoNamespace = "millrace.default";
 

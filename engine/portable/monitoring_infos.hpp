@@ -13,6 +13,9 @@ namespace millrace::portable {
 
 using MonitoringInfos = google::protobuf::RepeatedPtrField<org::apache::beam::model::pipeline::v1::MonitoringInfo>;
 
+/// The URN of a user metric starts so.
+inline constexpr std::string_view kUserMetric = "beam:metric:user:";
+
 /// The counters `bad` and `late` in this namespace count rejects.
 inline constexpr std::string_view kRejectsNamespace = "millrace.rejects";
 

@@ -30,7 +30,12 @@ constexpr seconds kTimeToStart(120);
 constexpr seconds kLongestSilence(60);
 
 struct Call : grpc::ClientContext {
-  explicit Call(seconds patience) { set_deadline(std::chrono::system_clock::now() + patience); }
+  explicit Call(seconds patience, const std::stop_token& stop = {}) : on_stop_(stop, [this] { TryCancel(); }) {
+    set_deadline(std::chrono::system_clock::now() + patience);
+  }
+
+ private:
+  std::stop_callback<std::function<void()>> on_stop_;
 };
 
 void check(const grpc::Status& status, const std::string& action) {
@@ -56,9 +61,10 @@ std::string submitted_name(std::string name) {
   return name.substr(0, 100) + '-' + random_name(8);
 }
 
-void stage(const jobs::PrepareJobResponse& prepared, const std::string& endpoint, std::span<const StagedFile> files) {
+grpc::Status stage(const jobs::PrepareJobResponse& prepared, const std::string& endpoint,
+                   std::span<const StagedFile> files, const std::stop_token& stop) {
   const auto service = jobs::ArtifactStagingService::NewStub(open_channel(endpoint));
-  Call call(std::chrono::hours(1));
+  Call call(std::chrono::hours(1), stop);
   const auto stream = service->ReverseArtifactRetrievalService(&call);
   jobs::ArtifactResponseWrapper response;
   response.set_staging_token(prepared.staging_session_token());
@@ -84,7 +90,7 @@ void stage(const jobs::PrepareJobResponse& prepared, const std::string& endpoint
     stream->Write(response);
   }
   stream->WritesDone();
-  check(stream->Finish(), "take the program's files");
+  return stream->Finish();
 }
 
 /// Logs a job's messages from a thread of its own, and calls `on_change` when its state changes.
@@ -132,15 +138,7 @@ class MessageReader {
 class PortableJob final : public FollowedJob {
  public:
   PortableJob(const Graph& graph, const PipelineOptions& options) : FollowedJob(graph, options), options_(options) {
-    const EnvironmentType type = environment_type(options);
-    std::string config = options.environment_config;
-    if (type == EnvironmentType::loopback) {
-      config = pool_.emplace(graph, options, logger()).endpoint();
-    } else {
-      files_ = files_to_stage(graph);
-      if (config.empty()) config = worker_command();
-    }
-    *request_.mutable_pipeline() = translate(graph, options, make_environment(type, config, files_));
+    *request_.mutable_pipeline() = translate(graph, options, prepare_workers(graph));
     *request_.mutable_pipeline_options() = beam_options(options, graph.is_bounded());
     request_.set_job_name(submitted_name(options.job_name));
     (*request_.mutable_pipeline_options()->mutable_fields())["beam:option:job_name:v1"].set_string_value(
@@ -153,6 +151,14 @@ class PortableJob final : public FollowedJob {
   ~PortableJob() override { finish(); }
 
  private:
+  beam::Environment prepare_workers(const Graph& graph) {
+    const EnvironmentType type = environment_type(options_);
+    if (type == EnvironmentType::loopback) return pool_.emplace(graph, options_, logger()).environment();
+    files_ = files_to_stage(graph);
+    const std::string& config = options_.environment_config;
+    return make_environment(type, config.empty() ? worker_command() : config, files_);
+  }
+
   JobState follow() override {
     // However the job ends, its server and its workers have ended before it says so.
     const auto release = [](PortableJob* job) {
@@ -163,13 +169,13 @@ class PortableJob final : public FollowedJob {
     return connect() && submit() ? watch() : JobState::cancelled;
   }
 
-  /// Returns false if the job is cancelled first, as does submit().
+  /// Returns false if the user ends the job first, as does submit().
   bool connect() {
     const std::shared_ptr<grpc::Channel> channel = open_channel(endpoint_);
     service_ = jobs::JobService::NewStub(channel);
     const auto deadline = Clock::now() + (server_ ? kTimeToStart : kTimeToAnswer);
     while (!channel->WaitForConnected(std::chrono::system_clock::now() + Duration(100))) {
-      if (pause({}) == Request::cancel) return false;
+      if (abandonment().stop_requested()) return false;
       if (server_) server_->check();
       if (Clock::now() > deadline) throw Error("no job server answers at " + endpoint_);
     }
@@ -177,13 +183,19 @@ class PortableJob final : public FollowedJob {
   }
 
   bool submit() {
-    Call preparing(kTimeToStart);
+    const std::stop_token stop = abandonment();
+    Call preparing(kTimeToStart, stop);
     jobs::PrepareJobResponse prepared;
-    check(service_->Prepare(&preparing, request_, &prepared), "accept the job");
+    const grpc::Status accepted = service_->Prepare(&preparing, request_, &prepared);
+    if (stop.stop_requested()) return false;
+    check(accepted, "accept the job");
     const std::string& artifact_endpoint = prepared.artifact_staging_endpoint().url();
-    stage(prepared, artifact_endpoint.empty() ? endpoint_ : artifact_endpoint, files_);
-    if (pause({}) == Request::cancel) return false;
+    const grpc::Status staged =
+        stage(prepared, artifact_endpoint.empty() ? endpoint_ : artifact_endpoint, files_, stop);
+    if (stop.stop_requested()) return false;
+    check(staged, "take the program's files");
 
+    // This call is seen through, or the job could run without anyone knowing its id.
     Call running(kTimeToStart);
     jobs::RunJobRequest run;
     run.set_preparation_id(prepared.preparation_id());

@@ -43,6 +43,11 @@ void validate_portable(const PipelineOptions& options) {
   };
   only_for("FlinkRunner", "--flinkMaster", options.flink_master);
   only_for("SparkRunner", "--sparkMaster", options.spark_master);
+  if (!savepoint_path(options).empty() && options.job_server.empty() && has_local_master(options)) {
+    throw OptionError(
+        "--runnerOptions: a Flink inside its job server ignores savepoint_path, and would start afresh. Name the "
+        "cluster with --flinkMaster, or use --jobServer");
+  }
   if (options.parallelism < 0) throw OptionError("--parallelism: it cannot be negative");
   environment_type(options);
   beam_options(options, true);

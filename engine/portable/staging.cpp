@@ -82,12 +82,7 @@ std::vector<StagedFile> files_to_stage(const Graph& graph) {
 
 beam::Environment make_environment(EnvironmentType type, const std::string& config, std::span<const StagedFile> files) {
   beam::Environment environment;
-  if (type == EnvironmentType::loopback) {
-    beam::ExternalPayload payload;
-    payload.mutable_endpoint()->set_url(config);
-    environment.set_urn("beam:env:external:v1");
-    environment.set_payload(payload.SerializeAsString());
-  } else if (type == EnvironmentType::process) {
+  if (type == EnvironmentType::process) {
     beam::ProcessPayload payload;
     payload.set_os("linux");
     payload.set_command(config);

@@ -42,12 +42,15 @@ enum class EnvironmentType : uint8_t { loopback, process, docker };
 /// --environmentType, or else the one that works with these options. Throws OptionError.
 EnvironmentType environment_type(const PipelineOptions& options);
 
-/// `config` is the worker pool's HOST:PORT, the command or the image.
+/// Of PROCESS or DOCKER, whose `config` is the command or the image. A WorkerPool makes LOOPBACK's.
 beam::Environment make_environment(EnvironmentType type, const std::string& config, std::span<const StagedFile> files);
 
 /// The options under Beam's names, such as beam:option:job_name:v1. Runners display them; none is secret. Throws
 /// OptionError for a malformed --runnerOptions.
 google::protobuf::Struct beam_options(const PipelineOptions& options, bool is_bounded);
+
+/// What --runnerOptions gives as savepoint_path, or nothing.
+std::string savepoint_path(const PipelineOptions& options);
 
 /// Whether Flink or Spark runs inside its job server, as far as the options tell.
 bool has_local_master(const PipelineOptions& options);

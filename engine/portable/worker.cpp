@@ -1,5 +1,6 @@
 #include <millrace/engine/base/wording.hpp>
 #include <millrace/engine/portable/fn_api/processor.hpp>
+#include <millrace/engine/portable/parts/limits.hpp>
 #include <millrace/engine/portable/worker.hpp>
 
 #include <deque>
@@ -16,17 +17,22 @@ constexpr size_t kMostFinalizable = 1024;
 /// Short names for metrics, whose meaning the runner asks for once. Any thread may call it.
 class ShortIds {
  public:
+  /// With `avoids_new_ids`, no two calls give a user's metric the same id until the runner is sure to know it.
   template <class Response>
-  void abbreviate(Response& response) {
+  void abbreviate(Response& response, bool avoids_new_ids = false) {
     const std::lock_guard lock(mutex_);
+    const auto now = std::chrono::steady_clock::now();
     for (auto info : response.monitoring_infos()) {
       std::string payload = std::move(*info.mutable_payload());
       info.clear_payload();
       std::map<std::string, std::string> identity(info.labels().begin(), info.labels().end());
       identity[""] = info.urn();
-      const auto [found, is_new] = ids_.try_emplace(std::move(identity), std::to_string(ids_.size()));
-      if (is_new) infos_[found->second] = std::move(info);
-      (*response.mutable_monitoring_data())[found->second] = std::move(payload);
+      const std::string unused = std::to_string(infos_.size());
+      const auto [found, is_new] = ids_.try_emplace(std::move(identity), Id{unused, now + kTimeToAsk});
+      const bool is_avoided = avoids_new_ids && now < found->second.known_by && info.urn().starts_with(kUserMetric);
+      const std::string& id = is_avoided ? unused : found->second.text;
+      if (is_new || is_avoided) infos_[id] = std::move(info);
+      (*response.mutable_monitoring_data())[id] = std::move(payload);
     }
   }
 
@@ -37,8 +43,16 @@ class ShortIds {
   }
 
  private:
+  /// A runner asks about an id as soon as it sees it, but does not say when it has taken in the answer.
+  static constexpr std::chrono::minutes kTimeToAsk{1};
+
+  struct Id {
+    std::string text;
+    std::chrono::steady_clock::time_point known_by;
+  };
+
   std::mutex mutex_;
-  std::map<std::map<std::string, std::string>, std::string> ids_;
+  std::map<std::map<std::string, std::string>, Id> ids_;
   std::map<std::string, MonitoringInfos::value_type> infos_;
 };
 
@@ -49,26 +63,33 @@ PipelineOptions with_log_sink(PipelineOptions options, LogSink sink) {
 
 class Worker {
  public:
-  Worker(const Graph& graph, const PipelineOptions& options, const WorkerAddress& address)
+  Worker(const Graph& graph, const PipelineOptions& options, Connections& connections)
       : lowered_(lower(graph, options)),
-        connections_(Connections::open(address.id, address.control_endpoint, address.logging_endpoint)),
-        options_(with_log_sink(options, connections_->log_sink())),
-        workshop_{graph, lowered_, options_, *connections_, cache_} {}
+        connections_(connections),
+        options_(with_log_sink(options, connections_.log_sink())),
+        workshop_{graph, lowered_, options_, connections_, cache_} {}
 
   void run(const std::stop_token& stop, const std::function<void()>& on_hang_up) {
-    const std::stop_callback on_stop(stop, [this] { connections_->hang_up(); });
+    const std::stop_callback on_stop(stop, [this] { connections_.hang_up(); });
     // Bundles block, and the runner decides how many there are, so each instruction has a thread.
-    std::list<std::future<void>> running;
-    for (fn::InstructionRequest request; connections_->next_instruction(request);) {
+    std::list<std::shared_future<void>> running;
+    std::shared_future<void> last_finalization;
+    for (fn::InstructionRequest request; connections_.next_instruction(request);) {
       std::erase_if(running,
                     [](const auto& one) { return one.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
       if (request.has_process_bundle()) {
         const std::lock_guard lock(mutex_);
         bundles_[request.instruction_id()] = {std::make_shared<Questions>()};
       }
-      running.push_back(std::async(std::launch::async, [this, request] { answer(request); }));
+      // Flink asks for many finalizations at once, and a source must hear of its latest position last.
+      auto earlier = request.has_finalize_bundle() ? last_finalization : std::shared_future<void>();
+      running.emplace_back(std::async(std::launch::async, [this, request, earlier = std::move(earlier)]() mutable {
+        if (earlier.valid()) std::exchange(earlier, {}).wait();
+        answer(request);
+      }));
+      if (request.has_finalize_bundle()) last_finalization = running.back();
     }
-    connections_->hang_up();
+    connections_.hang_up();
     if (on_hang_up) on_hang_up();
     const std::lock_guard lock(mutex_);
     for (const auto& [instruction, bundle] : bundles_) {
@@ -91,14 +112,15 @@ class Worker {
       response.set_error(printable(error.what()));
     }
     response.set_instruction_id(request.instruction_id());
-    connections_->answer(response);
+    connections_.answer(response);
   }
 
   void carry_out(const fn::InstructionRequest& request, fn::InstructionResponse& response) {
     switch (request.request_case()) {
       case fn::InstructionRequest::kProcessBundle:
         *response.mutable_process_bundle() = process(request.instruction_id(), request.process_bundle());
-        return short_ids_.abbreviate(*response.mutable_process_bundle());
+        return short_ids_.abbreviate(*response.mutable_process_bundle(),
+                                     RunnerLimits(options_).loses_counts_of_new_metrics());
       case fn::InstructionRequest::kProcessBundleProgress:
         *response.mutable_process_bundle_progress()->mutable_monitoring_infos() =
             questions_for(request.process_bundle_progress().instruction_id())->progress();
@@ -148,7 +170,7 @@ class Worker {
       }
       result = processor->process(instruction, *questions);
     } catch (...) {
-      connections_->discard(instruction);
+      connections_.discard(instruction);
       end();
       throw;
     }
@@ -170,7 +192,7 @@ class Worker {
       return last;
     }
     lock.unlock();
-    return Processor::make(connections_->fetch_descriptor(stage), workshop_);
+    return Processor::make(connections_.fetch_descriptor(stage), workshop_);
   }
 
   void finalize(const std::string& instruction) {
@@ -184,7 +206,7 @@ class Worker {
   }
 
   Lowered lowered_;
-  std::unique_ptr<Connections> connections_;
+  Connections& connections_;
   PipelineOptions options_;
   WorkerCache cache_;
   Workshop workshop_;
@@ -202,7 +224,14 @@ class Worker {
 
 void serve(const Graph& graph, const PipelineOptions& options, const WorkerAddress& address,
            const std::stop_token& stop, const std::function<void()>& on_hang_up) {
-  Worker(graph, options, address).run(stop, on_hang_up);
+  const std::unique_ptr<Connections> connections =
+      Connections::open(address.id, address.control_endpoint, address.logging_endpoint);
+  serve(graph, options, *connections, stop, on_hang_up);
+}
+
+void serve(const Graph& graph, const PipelineOptions& options, Connections& connections, const std::stop_token& stop,
+           const std::function<void()>& on_hang_up) {
+  Worker(graph, options, connections).run(stop, on_hang_up);
 }
 
 }  // namespace millrace::portable

@@ -9,6 +9,8 @@
 
 namespace millrace::portable {
 
+class Connections;
+
 /// What a runner tells a worker. The endpoints are HOST:PORT.
 struct WorkerAddress {
   std::string id;
@@ -21,5 +23,8 @@ struct WorkerAddress {
 /// serve several times at once. It calls `on_hang_up` before it waits for the bundles that are still running.
 void serve(const Graph& graph, const PipelineOptions& options, const WorkerAddress& address,
            const std::stop_token& stop, const std::function<void()>& on_hang_up = {});
+/// The same over connections that are open.
+void serve(const Graph& graph, const PipelineOptions& options, Connections& connections, const std::stop_token& stop,
+           const std::function<void()>& on_hang_up = {});
 
 }  // namespace millrace::portable

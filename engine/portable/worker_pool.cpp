@@ -1,4 +1,6 @@
 #include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/random_name.hpp>
+#include <millrace/engine/portable/sha256.hpp>
 #include <millrace/engine/portable/worker.hpp>
 #include <millrace/engine/portable/worker_pool.hpp>
 
@@ -12,6 +14,20 @@
 namespace millrace::portable {
 
 namespace fn = org::apache::beam::model::fn_execution::v1;
+
+namespace {
+
+constexpr const char* kTokenParameter = "millrace_token";
+constexpr size_t kTokenDigits = 32;
+
+/// Tokens are compared by this, so that the time it takes says nothing about them.
+std::string digest_of(std::string_view token) {
+  Sha256 digest;
+  digest.add(token);
+  return digest.finish();
+}
+
+}  // namespace
 
 class WorkerPool::Service final : public fn::BeamFnExternalWorkerPool::Service {
  public:
@@ -31,9 +47,16 @@ class WorkerPool::Service final : public fn::BeamFnExternalWorkerPool::Service {
   }
 
   int port() const { return port_; }
+  const std::string& token() const { return token_; }
 
   grpc::Status StartWorker(grpc::ServerContext* /*context*/, const fn::StartWorkerRequest* request,
                            fn::StartWorkerResponse* /*response*/) override {
+    const auto given = request->params().find(kTokenParameter);
+    if (given == request->params().end() || digest_of(given->second) != digest_of(token_)) {
+      return {grpc::StatusCode::PERMISSION_DENIED,
+              "a request for a LOOPBACK worker must have the params of the job's environment; with a runner that does "
+              "not pass them on, use --environmentType=PROCESS"};
+    }
     const WorkerAddress address{request->worker_id(), request->control_endpoint().url(),
                                 request->logging_endpoint().url()};
     const std::lock_guard lock(mutex_);
@@ -68,6 +91,7 @@ class WorkerPool::Service final : public fn::BeamFnExternalWorkerPool::Service {
   Graph graph_;
   PipelineOptions options_;
   Logger& logger_;
+  const std::string token_ = random_name(kTokenDigits);
   std::mutex mutex_;
   /// By id and control endpoint.
   std::map<std::pair<std::string, std::string>, Worker> workers_;
@@ -80,6 +104,14 @@ WorkerPool::WorkerPool(const Graph& graph, const PipelineOptions& options, Logge
 
 WorkerPool::~WorkerPool() = default;
 
-std::string WorkerPool::endpoint() const { return "127.0.0.1:" + std::to_string(service_->port()); }
+beam::Environment WorkerPool::environment() const {
+  beam::ExternalPayload payload;
+  payload.mutable_endpoint()->set_url("127.0.0.1:" + std::to_string(service_->port()));
+  (*payload.mutable_params())[kTokenParameter] = service_->token();
+  beam::Environment environment;
+  environment.set_urn("beam:env:external:v1");
+  environment.set_payload(payload.SerializeAsString());
+  return environment;
+}
 
 }  // namespace millrace::portable

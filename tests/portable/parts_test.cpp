@@ -2,8 +2,10 @@
 #include <millrace/engine/portable/fn_api/questions.hpp>
 #include <millrace/engine/portable/fn_api/wire.hpp>
 #include <millrace/engine/portable/parts/lowering.hpp>
+#include <millrace/engine/runtime/weighing.hpp>
 #include <millrace/engine/sql/sql_transform.hpp>
 #include <millrace/engine/transforms/generate_sequence.hpp>
+#include <millrace/engine/transforms/read.hpp>
 
 #include <doctest/doctest.h>
 
@@ -52,6 +54,12 @@ TEST_CASE("what a runner cannot do is refused by the transform's name") {
   CHECK(late_time.starts_with("Time: "));
   CHECK(late_time.find("Flatten stands between") != std::string::npos);
 
+  const auto ticks_of_each = [](const mr::PCollection<int64_t>& numbers) {
+    numbers | mr::named("Ticks", mr::Read<int64_t>({.kind = mr::SourceKind::endless}));
+  };
+  CHECK(refusal("FlinkRunner", ticks_of_each) == "");
+  CHECK(refusal("PrismRunner", ticks_of_each).starts_with("Ticks: Prism cannot keep the watermark"));
+
   const auto sql = [](const std::string& text) {
     return refusal("PrismRunner",
                    [&](const auto& numbers) { numbers | mr::SqlTransform::query(text).changes<mr::Row>(); });
@@ -82,6 +90,17 @@ TEST_CASE("a value in several windows is that many elements, and one that is cut
   CHECK(batch.timestamps[1].millis() == 5);
   CHECK((batch.windows[0].start.millis() == 0 && batch.windows[1].start.millis() == 4));
   CHECK(batch.panes[1] == mr::PaneInfo::only());
+}
+
+TEST_CASE("rows weigh their slots, and what the middle one of them owns besides") {
+  using Numbers = std::vector<double>;
+  const std::vector<Numbers> values{{}, {}, Numbers(1000), {}};
+  const mr::Batch batch{.slots = values.data(), .size = values.size()};
+  const auto weigh = [&](const std::vector<uint32_t>& rows) {
+    return mr::weigh_middle_row(*mr::element_type<Numbers>(), batch, mr::Selection::of(rows));
+  };
+  CHECK(weigh({0, 1, 2}) == sizeof(Numbers));
+  CHECK(weigh({1, 2, 3}) > 1000 * sizeof(double));
 }
 
 TEST_CASE("a bundle gives away only what it has not begun") {

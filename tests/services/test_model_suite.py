@@ -46,6 +46,8 @@ def test_cases_pass_or_are_refused_as_documented(column, group):
     if group == "finite":
         assert metrics["items", "ParDo, Flatten, bundles and metrics/Sort"] == "6 0 0 0 0"
         assert metrics["values", "ParDo, Flatten, bundles and metrics/Sort"] == "0 6 70 1 26"
+    if group == "finite" or (group == "scripted" and column != "spark"):
+        assert metrics["passed", "Fixed and sliding windows/Once"] == "4 0 0 0 0"
     if group == "finite" and column == "prism":
         # Only Prism asks for them.
         assert ("dynamic_splits", "Splittable DoFns/SlowCount") in metrics

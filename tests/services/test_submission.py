@@ -113,6 +113,15 @@ def test_a_worker_that_fails_early_says_why(prism):
     assert "ended with code 1 before it ran this pipeline: test_submission_program: this machine has no wheel" in error
 
 
+@pytest.mark.parametrize("period", ["2s", "1m"], ids=["in five windows", "in none"])
+def test_a_sink_that_ignores_windows_writes_each_line_once(prism, period):
+    command = [PROGRAM, "--lines=a,b", f"--period={period}"]
+    output_of(*on(prism, *command))
+    on_prism = written()
+    output_of(*command)
+    assert on_prism == written() == ["a", "b"]
+
+
 def test_an_interrupt_cancels(prism):
     with hanging(on(prism, PROGRAM, "--key=hunter2")) as (job, worker):
         assert b"hunter2" not in Path(f"/proc/{worker}/cmdline").read_bytes()

@@ -40,6 +40,7 @@ TEST_CASE("options that no job could run with are refused") {
       {{"--runner=prism", "--jobServer=a", "--environmentType=VM"}, "is not LOOPBACK, PROCESS or DOCKER"},
       {{"--runner=prism", "--jobServer=a", "--environmentConfig=b"}, "needs --environmentType"},
       {{"--runner=prism", "--jobServer=a", "--runnerOptions=b"}, "takes NAME=VALUE"},
+      {{"--runner=flink", "--jobEndpoint=b:1", "--runnerOptions=savepoint_path=c"}, "would start afresh"},
   };
   for (const auto& entry : cases)
     CHECK_THROWS_WITH_AS(parsed(entry.first), doctest::Contains(entry.second), mr::OptionError);

@@ -4,6 +4,7 @@
 #include <millrace/engine/portable/fn_api/state_client.hpp>
 #include <millrace/engine/portable/fn_api/wire.hpp>
 #include <millrace/engine/portable/parts/inner_job.hpp>
+#include <millrace/engine/portable/parts/limits.hpp>
 #include <millrace/engine/portable/parts/reading.hpp>
 
 #include <algorithm>
@@ -299,8 +300,10 @@ class StageProcessor final : public Processor {
     auto& delayed =
         run_->split != nullptr ? *run_->split->add_residual_roots() : *run_->result.response.add_residual_roots();
     describe(residual, *delayed.mutable_application());
-    // A watermark that is left out is the earliest, which protobuf's timestamps cannot hold.
-    for (size_t i = 0; watermark > Timestamp::min() && i < part.outputs.size(); ++i) {
+    // A watermark that is left out should be the earliest, which is outside the range of protobuf's timestamps.
+    const bool is_stated =
+        watermark > Timestamp::min() || RunnerLimits(workshop_.options).takes_watermark_from_one_bundle();
+    for (size_t i = 0; is_stated && i < part.outputs.size(); ++i) {
       auto& time = (*delayed.mutable_application()->mutable_output_watermarks())[output_name(i)];
       const auto seconds = std::chrono::floor<std::chrono::seconds>(Duration(watermark.millis()));
       time.set_seconds(seconds.count());

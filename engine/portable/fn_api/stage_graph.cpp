@@ -157,7 +157,7 @@ class StageBuilder {
   Implementation implementation_of(const std::string& name, const Part& part, size_t link) const {
     if (name == kPair) return pair_with_restriction();
     if (name == kSize) return size_restrictions();
-    if (name == kTruncate) return truncate_restrictions(*part.reading);
+    if (name == kTruncate) return truncate_restrictions();
     Bundle& bundle = hooks_.bundle_of(link);
     return name == kRead ? read_restrictions(part.reading, bundle) : part.make(bundle);
   }

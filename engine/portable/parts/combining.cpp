@@ -1,4 +1,5 @@
 #include <millrace/engine/portable/parts/combining.hpp>
+#include <millrace/engine/runtime/weighing.hpp>
 #include <millrace/engine/state/entries.hpp>
 #include <millrace/engine/state/keyed_stage.hpp>
 #include <millrace/engine/state/window_table.hpp>
@@ -24,8 +25,9 @@ bool counts_elements(const Trigger& trigger) {
 
 class Precombiner final : public Operator {
  public:
-  Precombiner(NodeContext& context, const Combining& combining)
+  Precombiner(NodeContext& context, const ElementType& type, const Combining& combining)
       : Operator(context),
+        type_(type),
         combining_(combining),
         reduction_(combining.reduction),
         late_(combining.windowing),
@@ -53,7 +55,7 @@ class Precombiner final : public Operator {
     }
     if (sends_each_ || timely.size == 0) return;
     splitter_.split(batch.windows, timely, [&](const Window& window, Selection rows) { add(batch, window, rows); });
-    if (!reduction_.shrinks) weigh(batch);
+    if (!reduction_.shrinks) bytes_ += timely.size * weigh_middle_row(type_, batch, timely);
     if (entries_ >= kMostHeldEntries || bytes_ >= kMostHeldBytes) flush(std::nullopt);
   }
 
@@ -64,16 +66,6 @@ class Precombiner final : public Operator {
     table.insert(keys_.span(), rows, ids_.data());
     table.accumulators->add(batch, rows, ids_.data());
     entries_ += table.index.size() - before;
-  }
-
-  void weigh(const Batch& batch) {
-    const std::unique_ptr<Accumulators> sample = reduction_.prototype->clone();
-    const auto row = static_cast<uint32_t>(batch.size / 2);
-    sample->grow(1);
-    sample->add_to(0, batch, {&row, 1});
-    Encoder bytes;
-    sample->encode(0, bytes);
-    bytes_ += batch.size * (bytes.size() + sizeof(std::string));
   }
 
   /// Without a timestamp, each packet gets the last one of its window.
@@ -126,6 +118,7 @@ class Precombiner final : public Operator {
     }
   }
 
+  const ElementType& type_;
   const Combining& combining_;
   const Reduction& reduction_;
   LateFilter late_;
@@ -209,9 +202,9 @@ class Merger final : public Operator {
 
 }  // namespace
 
-Implementation precombine(Combining combining) {
-  return {.make_operator = [combining = std::move(combining)](NodeContext& context) {
-    return std::make_unique<Precombiner>(context, combining);
+Implementation precombine(ElementTypePtr type, Combining combining) {
+  return {.make_operator = [type = std::move(type), combining = std::move(combining)](NodeContext& context) {
+    return std::make_unique<Precombiner>(context, *type, combining);
   }};
 }
 

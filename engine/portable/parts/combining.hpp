@@ -23,7 +23,7 @@ struct Combining {
 };
 
 /// From elements to packets. It combines what one bundle has, unless that would change a pane.
-Implementation precombine(Combining combining);
+Implementation precombine(ElementTypePtr type, Combining combining);
 /// From groups of packets to results.
 Implementation merge_and_extract(Combining combining);
 

@@ -162,6 +162,10 @@ void InnerJob::run_task(size_t transform, FunctionRef<void(NodeContext&)> work) 
   guarded([&] { job_.run_task(node(transform), work); });
 }
 
+void InnerJob::drain() {
+  guarded([&] { job_.driver().drain(); });
+}
+
 bool InnerJob::step(SteadyTime latest) {
   bool was_busy = false;
   guarded([&] {

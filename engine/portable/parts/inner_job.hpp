@@ -60,6 +60,8 @@ class InnerJob {
   /// Runs `work` as a task of one of the excerpt's transforms.
   void run_task(size_t transform, FunctionRef<void(NodeContext&)> work);
   void close_inputs() { inputs_are_closed_ = true; }
+  /// As PipelineResult::drain() does.
+  void drain();
   /// Takes a step, after waiting for something to do until `latest` at most. Returns false if it had to wait.
   bool step(SteadyTime latest);
   /// Takes steps until no stage has anything to do at once, or is full.

@@ -41,6 +41,10 @@ bool RunnerLimits::can_group(const WindowingStrategy& windowing) const {
   return !windowing.needs_merging() && windowing.timestamp_combiner == TimestampCombiner::end_of_window;
 }
 
+bool RunnerLimits::loses_counts_of_new_metrics() const { return uses_runner(options_, "PrismRunner"); }
+
+bool RunnerLimits::takes_watermark_from_one_bundle() const { return uses_runner(options_, "PrismRunner"); }
+
 bool RunnerLimits::repeats_split_bundles() const { return uses_runner(options_, "DataflowRunner"); }
 
 }  // namespace millrace::portable

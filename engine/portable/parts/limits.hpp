@@ -19,6 +19,12 @@ class RunnerLimits {
   bool can_group(const WindowingStrategy& windowing) const;
   /// Whether it runs what a dynamic split has left of a bundle again after a failure.
   bool repeats_split_bundles() const;
+  /// Whether, of the bundles that report under a metric's short id before it has asked what that means, it counts only
+  /// the last.
+  bool loses_counts_of_new_metrics() const;
+  /// Whether a read's watermark is the earliest that its latest bundle states, whatever other bundles and its input
+  /// hold. All of an endless read's splits must then stay in one bundle, and each must state a watermark.
+  bool takes_watermark_from_one_bundle() const;
   /// Into how many parts a source is divided.
   size_t workers() const;
 

@@ -1,6 +1,7 @@
 #include <millrace/engine/portable/parts/combining.hpp>
 #include <millrace/engine/portable/parts/hosting.hpp>
 #include <millrace/engine/portable/parts/keyed_state.hpp>
+#include <millrace/engine/portable/parts/late_windows.hpp>
 #include <millrace/engine/portable/parts/limits.hpp>
 #include <millrace/engine/portable/parts/lowering.hpp>
 #include <millrace/engine/portable/parts/reading.hpp>
@@ -33,16 +34,26 @@ std::function<Implementation(Bundle&)> always(Implementation implementation) {
   throw GraphError(node.name + ": " + cause);
 }
 
+/// A composite that has an implementation runs in place of its parts.
+std::vector<TransformNode> those_that_run(const Graph& graph) {
+  std::vector<TransformNode> running;
+  std::vector<bool> is_covered(graph.transforms.size());
+  for (const TransformNode& node : graph.transforms) {
+    const bool is_inside = node.parent && is_covered[*node.parent];
+    is_covered[node.id] = is_inside || node.implementation;
+    if (!is_inside && node.implementation) running.push_back(node);
+  }
+  return running;
+}
+
 class Lowering {
  public:
   Lowering(const Graph& graph, const PipelineOptions& options)
-      : graph_(graph), limits_(options), out_{std::make_shared<std::vector<CollectionNode>>(graph.collections)} {
-    std::vector<bool> is_covered(graph.transforms.size());
-    for (const TransformNode& node : graph.transforms) {
-      const bool is_inside = node.parent && is_covered[*node.parent];
-      is_covered[node.id] = is_inside || node.implementation;
-      if (is_inside || !node.implementation) continue;
-      nodes_.push_back(&node);
+      : graph_(graph),
+        limits_(options),
+        out_{std::make_shared<std::vector<CollectionNode>>(graph.collections)},
+        nodes_(assign_windows_late(those_that_run(graph), *out_.collections)) {
+    for (const TransformNode& node : nodes_) {
       for (const CollectionId id : node.outputs) producers_[id].push_back(&node);
       if (node.dead_letters) producers_[*node.dead_letters].push_back(&node);
       for (const auto* ids : {&node.inputs, &node.side_inputs}) {
@@ -52,16 +63,17 @@ class Lowering {
   }
 
   Lowered run() && {
-    for (const TransformNode* node : nodes_) find_event_time(*node);
-    for (const TransformNode* node : nodes_) {
-      node_ = node;
+    for (const TransformNode& node : nodes_) find_event_time(node);
+    for (const TransformNode& node : nodes_) {
+      node_ = &node;
       const size_t first = out_.parts.size();
-      if (!absorbed_.contains(node)) lower(*node);
-      if (node->dead_letters && producers_[*node->dead_letters].back() == node) {
-        add({.kind = Kind::flatten, .inputs = dead_letters_[*node->dead_letters], .outputs = {*node->dead_letters}},
+      if (!absorbed_.contains(&node)) lower(node);
+      if (node.dead_letters && producers_[*node.dead_letters].back() == &node) {
+        add({.kind = Kind::flatten, .inputs = dead_letters_[*node.dead_letters], .outputs = {*node.dead_letters}},
             "DeadLetters");
       }
-      if (out_.parts.size() == first + 1) out_.parts.back().id = node->name;
+      const bool follows_its_windows = first > 0 && out_.parts[first - 1].origin == node.id;
+      if (out_.parts.size() == first + 1 && !follows_its_windows) out_.parts.back().id = node.name;
     }
     return std::move(out_);
   }
@@ -227,7 +239,8 @@ class Lowering {
                                 : fires_once ? of_buckets
                                              : of_keys};
       const CollectionId packets = add_collection<Packet>(bounded, bounded ? holding_back() : input.windowing);
-      add_par_do({.inputs = node.inputs, .outputs = {packets}, .make = always(precombine(combining))}, "Precombine");
+      add_par_do({.inputs = node.inputs, .outputs = {packets}, .make = always(precombine(input.type, combining))},
+                 "Precombine");
       return add({.inputs = {group(packets)}, .outputs = node.outputs, .make = always(merge_and_extract(combining))},
                  "Merge");
     }
@@ -284,7 +297,7 @@ class Lowering {
           left.insert(left.end(), ids->begin(), ids->end());
       }
     }
-    // The graph keeps its transforms in one array, in order.
+    // They lie in one array, in order.
     return {found.begin(), found.end()};
   }
 
@@ -312,9 +325,10 @@ class Lowering {
   void lower_source(const TransformNode& node, const std::shared_ptr<const SourceSharing>& source) {
     const CollectionNode input = collection(node.inputs[0]);
     const CollectionId splits = add_collection<Bytes>(input.bounded, input.windowing);
+    const bool is_one_bundle = !source->splits_are_finite && limits_.takes_watermark_from_one_bundle();
     add_par_do({.inputs = node.inputs,
                 .outputs = {splits},
-                .make = always(make_splits(source->source, input.type, limits_.workers()))},
+                .make = always(make_splits(source->source, input.type, is_one_bundle ? 1 : limits_.workers()))},
                "Split");
     const CollectionId spread = add_collection(collection(splits));
     reshuffle(splits, spread);
@@ -335,6 +349,10 @@ class Lowering {
       if (link->dead_letters && std::ranges::count(outputs, *link->dead_letters) == 0)
         outputs.push_back(*link->dead_letters);
     }
+    if (is_one_bundle && !input.bounded && !reading->timed_outputs.empty()) {
+      refuse(node,
+             "Prism cannot keep the watermark of endless reads that begin at different times, and would drop records");
+    }
     reading->excerpt.transforms[0].inputs = {spread};
     add({.kind = Kind::splittable,
          .inputs = {spread},
@@ -347,7 +365,7 @@ class Lowering {
   RunnerLimits limits_;
   Lowered out_;
   /// The transforms that run, and the one in hand.
-  Nodes nodes_;
+  const std::vector<TransformNode> nodes_;
   const TransformNode* node_ = nullptr;
   std::map<CollectionId, Nodes> producers_;
   std::map<CollectionId, Nodes> consumers_;

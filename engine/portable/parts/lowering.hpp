@@ -32,7 +32,8 @@ struct Part {
   std::shared_ptr<const ScriptSharing> script;
 };
 
-/// A graph in Beam's primitives, without any stage that needs one process. The program's collections keep their ids.
+/// A graph in Beam's primitives, without any stage that needs one process. The program's collections keep their ids,
+/// though not always their windows: see late_windows.hpp.
 struct Lowered {
   std::shared_ptr<std::vector<CollectionNode>> collections;
   /// Each comes after those that make its inputs.

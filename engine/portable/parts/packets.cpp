@@ -2,6 +2,7 @@
 #include <millrace/engine/portable/parts/packets.hpp>
 #include <millrace/engine/runtime/late.hpp>
 #include <millrace/engine/runtime/saved_elements.hpp>
+#include <millrace/engine/runtime/weighing.hpp>
 #include <millrace/engine/state/key_index.hpp>
 
 #include <algorithm>
@@ -35,10 +36,7 @@ class Packer final : public Operator {
     if (rows.size == 0) return;
     route(batch, rows);
     held_.append(batch, rows);
-    // Memory that elements own outside their slots shows only in their encoding.
-    sample_.clear();
-    type_.encode(batch, rows[rows.size / 2], sample_);
-    bytes_ += rows.size * sample_.size();
+    bytes_ += rows.size * weigh_middle_row(type_, batch, rows);
     if (held_.size() >= kMostHeldRows || std::max(bytes_, held_.bytes()) >= kMostHeldBytes) flush();
   }
 
@@ -104,7 +102,6 @@ class Packer final : public Operator {
   KeyIndex index_;
   KeyColumn keys_;
   ElementBuffer some_;
-  Encoder sample_;
 };
 
 class Unpacker final : public Operator {

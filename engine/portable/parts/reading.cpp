@@ -26,6 +26,7 @@ struct Restriction {
   Timestamp watermark = Timestamp::min();
   int64_t next_split_id = kNoSplit + 1;
   std::string token;
+  bool is_draining = false;
 
   static std::optional<Restriction> of(const Split& split) {
     Encoder saved;
@@ -35,7 +36,7 @@ struct Restriction {
 
   Bytes encode() const {
     Encoder out;
-    Coder<Fields>::encode({bytes, ordinal, size, watermark, next_split_id, token}, out);
+    Coder<Fields>::encode({bytes, ordinal, size, watermark, next_split_id, token, is_draining}, out);
     return {std::string(out.view())};
   }
 
@@ -48,7 +49,7 @@ struct Restriction {
   }
 
  private:
-  using Fields = std::tuple<Bytes, std::optional<int64_t>, double, Timestamp, int64_t, std::string>;
+  using Fields = std::tuple<Bytes, std::optional<int64_t>, double, Timestamp, int64_t, std::string, bool>;
 };
 
 /// An operator that gives any number of results for each row.
@@ -142,10 +143,18 @@ class ReadOperator final : public Operator, private Splittable {
       reader_ = parked_->take(restriction.token);
       if (reader_) {
         reader_->job->attach(bundle_, context());
+        if (restriction.is_draining) reader_->job->drain();
       } else {
         open(restriction);
       }
-      reading_.source->splits_are_finite ? read_finite() : read_endless(restriction.watermark);
+      if (reading_.source->splits_are_finite) {
+        read_to_the_end(Timestamp::min(), this);
+      } else if (restriction.is_draining) {
+        // What is left of it must not come back, or it would be truncated again.
+        read_to_the_end(restriction.watermark, nullptr);
+      } else {
+        read_endless(restriction.watermark);
+      }
       reader_.reset();
     }
   }
@@ -179,14 +188,16 @@ class ReadOperator final : public Operator, private Splittable {
     input.slots = &element_;
     job.push(0, input);
     job.close_inputs();
+    // The first step reads already.
+    if (restriction.is_draining) job.drain();
     job.step(std::chrono::steady_clock::now());
   }
 
-  void read_finite() {
+  void read_to_the_end(Timestamp watermark, Splittable* splittable) {
     InnerJob& job = *reader_->job;
-    bundle_.hold_watermark(Timestamp::min());
+    bundle_.hold_watermark(watermark);
     while (!job.has_ended()) {
-      bundle_.look_up(this);
+      bundle_.look_up(splittable);
       job.step(std::chrono::steady_clock::now() + kShortestRead);
     }
     job.finish();
@@ -294,9 +305,13 @@ Implementation size_restrictions() {
   });
 }
 
-Implementation truncate_restrictions(const Reading& reading) {
-  return for_each_row([keeps = reading.source->splits_are_finite](const Batch& batch, size_t row, Outlet& out) {
-    if (keeps) out.add<SizedRestricted>() = batch.values<SizedRestricted>()[row];
+Implementation truncate_restrictions() {
+  return for_each_row([](const Batch& batch, size_t row, Outlet& out) {
+    SizedRestricted element = batch.values<SizedRestricted>()[row];
+    Restriction restriction = Restriction::decode(element.key.value);
+    restriction.is_draining = true;
+    element.key.value = restriction.encode();
+    out.add<SizedRestricted>() = std::move(element);
   });
 }
 

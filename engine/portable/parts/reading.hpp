@@ -30,8 +30,8 @@ Implementation make_splits(std::shared_ptr<const Source> source, ElementTypePtr 
 // The steps into which a runner expands a splittable DoFn.
 Implementation pair_with_restriction();
 Implementation size_restrictions();
-/// For a drain.
-Implementation truncate_restrictions(const Reading& reading);
+/// For a drain. It marks each, and the step that reads it then drains it as the embedded engine would.
+Implementation truncate_restrictions();
 Implementation read_restrictions(std::shared_ptr<const Reading> reading, Bundle& bundle);
 
 }  // namespace millrace::portable

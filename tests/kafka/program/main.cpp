@@ -1,4 +1,4 @@
-// The jobs that the tests in tests/services run against a real broker. Results go to standard output.
+// The jobs that the tests in tests/services run against a real broker. Results go to standard output, or to --output.
 
 #include <millrace/connectors/formats/json_io.hpp>
 #include <millrace/connectors/kafka/kafka_io.hpp>
@@ -25,10 +25,11 @@ struct Options {
   std::string registry;
   mr::Secret registry_password;
   bool latest_schema = false;
+  std::string output = "-";
 };
 BOOST_DESCRIBE_STRUCT(Options, (),
                       (task, servers, properties, topic, pattern, follow, from_latest, from_millis, until_millis,
-                       from_group, skip_lost, registry, registry_password, latest_schema))
+                       from_group, skip_lost, registry, registry_password, latest_schema, output))
 
 enum class Size : uint8_t { small, large };
 BOOST_DESCRIBE_ENUM(Size, small, large)
@@ -70,7 +71,10 @@ void build(mr::Pipeline& p, const Options& options) {
   const mr::KafkaTopics topics = options.pattern.empty() ? options.topic : mr::KafkaTopics::matching(options.pattern);
   const auto text = mr::KafkaFormat::text();
   if (options.task == "records") {
-    p | configured(mr::KafkaIO::read_records(kafka, topics, text, text), options) | mr::JsonIO::write("-");
+    p | configured(mr::KafkaIO::read_records(kafka, topics, text, text), options) | mr::JsonIO::write(options.output);
+  } else if (options.task == "window_files") {
+    p | configured(mr::KafkaIO::read(kafka, topics, text).with_max_delay(1s), options) |
+        mr::WindowInto(mr::FixedWindows::of(1min)) | mr::TextIO::write(options.output).with_windowed_writes();
   } else if (options.task == "windows") {
     const auto show = [](const mr::KV<std::string, int64_t>& count, mr::Window minute, mr::Output<std::string>& out) {
       out(fmt::format(R"([{}, "{}", {}])", minute.start.millis() / 60'000, count.key, count.value));

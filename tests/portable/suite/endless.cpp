@@ -27,7 +27,28 @@ struct Trickle {
   }
 };
 
+/// Two restrictions at Trickle's pace. One gives 100 at once. The other gives nothing at first, and then 1 and 12.
+struct AheadAndBehind {
+  static constexpr auto kWatermark = mr::WatermarkEstimator::Kind::output_timestamps;
+  static constexpr std::array<int64_t, 6> kValues{100, 0, 0, 0, 1, 12};
+
+  mr::OffsetRange initial_restriction(int64_t /*seed*/) const { return {0, kValues.size()}; }
+  auto split(int64_t /*seed*/, const mr::OffsetRange& all) const { return all.split_into(2); }
+  mr::ProcessContinuation process(int64_t /*seed*/, mr::Claims<mr::OffsetRangeTracker>& claims,
+                                  mr::TimedOutput<Item>& out) const {
+    const int64_t next = claims.restriction().from;
+    if (!claims.try_claim(next)) return mr::ProcessContinuation::stop();
+    if (const int64_t value = kValues.at(next); value > 0) out.at(second(value), Item{"a", value});
+    return mr::ProcessContinuation::resume_after(1500ms);
+  }
+};
+
 void watermarks(Inputs& inputs) {
+  // The slowest restriction holds the watermark.
+  expect(with_windows(inputs.begin() | mr::Create<int64_t>({0}) | mr::SplittableParDo(AheadAndBehind{}) |
+                      mr::WindowInto(mr::FixedWindows::of(10s)) | mr::Sum::per_key()),
+         {"a=1 [0, 10)", "a=12 [10, 20)", "a=100 [100, 110)"});
+
   const auto items = inputs.begin() | mr::Create<int64_t>({0}) | mr::SplittableParDo(Trickle{}) |
                      mr::WithTimestamps([](const Item& item) { return second(item.value); }).with_max_delay(1s);
   const auto distinct = items | mr::Deduplicate::in_event_time(1s).by([](const Item& item) { return item.value; });

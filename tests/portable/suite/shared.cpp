@@ -1,4 +1,6 @@
 #include <millrace/engine/sql/sql_transform.hpp>
+#include <millrace/engine/transforms/blocking.hpp>
+#include <millrace/engine/transforms/reshuffle.hpp>
 #include <millrace/engine/transforms/side_input.hpp>
 #include <millrace/engine/transforms/state.hpp>
 
@@ -75,6 +77,29 @@ namespace {
 Lines sums(const Items& items, const mr::WindowInto& windows) {
   return with_windows(items | windows | mr::Sum::per_key());
 }
+
+/// An element stays one up to the first transform that needs its windows. The metric `passed` shows that.
+void check_windows_are_assigned_late(const Items& items) {
+  const auto sliding = items | mr::Filter([](const Item& item) { return item.key == "b"; }) |
+                       mr::WindowInto(mr::SlidingWindows::of(40s).every(20s));
+  const auto factor = items.pipeline() | mr::Create<int64_t>({10}) | mr::View::as_singleton();
+  const auto negate = [](const Item& item) { return Item{item.key, -item.value}; };
+  const auto scale = [](const Item& item, const mr::SingletonView<int64_t>& by) {
+    return Item{item.key, item.value * *by};
+  };
+  const auto count = [](const Item& item) {
+    mr::Counter("passed").inc();
+    return item;
+  };
+  const auto passed = std::vector{sliding, sliding | mr::blocking(mr::Map(negate), 2)} | mr::Flatten() |
+                      mr::Reshuffle() | mr::Map(scale).with_side_inputs(factor) | mr::named("Once", mr::Map(count));
+  expect(with_windows(passed), {"b=20 [-20, 20)", "b=20 [0, 40)", "b=250 [0, 40)", "b=250 [20, 60)", "b=-20 [-20, 20)",
+                                "b=-20 [0, 40)", "b=-250 [0, 40)", "b=-250 [20, 60)"});
+  // One of these inputs has its windows already.
+  expect(with_windows(std::vector{sliding, sliding | mr::Sum::per_key()} | mr::Flatten()),
+         {"b=2 [-20, 20)", "b=2 [0, 40)", "b=25 [0, 40)", "b=25 [20, 60)", "b=2 [-20, 20)", "b=27 [0, 40)",
+          "b=25 [20, 60)"});
+}
 }  // namespace
 
 void check_fixed_windows(const Items& items) {
@@ -85,6 +110,7 @@ void check_fixed_windows(const Items& items) {
 void check_sliding_windows(const Items& items) {
   expect(sums(items, mr::WindowInto(mr::SlidingWindows::of(40s).every(20s))),
          {"a=17 [-20, 20)", "b=2 [-20, 20)", "a=43 [0, 40)", "b=27 [0, 40)", "a=26 [20, 60)", "b=25 [20, 60)"});
+  check_windows_are_assigned_late(items);
 }
 
 void check_sessions(const Items& items) {

@@ -5,6 +5,7 @@
 #include <millrace/engine/model/runner.hpp>
 #include <millrace/engine/options/main.hpp>
 #include <millrace/engine/transforms/generate_sequence.hpp>
+#include <millrace/engine/transforms/reshuffle.hpp>
 
 #include <unistd.h>
 
@@ -22,10 +23,12 @@ struct Options {
   bool endless = false;
   /// Appends to a file by itself, which no runner knows of, in place of TextIO.
   bool appends = false;
+  /// Before they are written, the lines get the time 15 s and windows of 10 s with this period, and are reshuffled.
+  std::optional<mr::Duration> period;
 
   void describe(mr::Help& help) const { help(token, "A secret").env("SUBMISSION_TOKEN"); }
 };
-BOOST_DESCRIBE_STRUCT(Options, (), (lines, token, password, key, in_worker, endless, appends))
+BOOST_DESCRIBE_STRUCT(Options, (), (lines, token, password, key, in_worker, endless, appends, period))
 
 std::string act_on(const std::string& line, const Options& options) {
   mr::Counter("lines").inc();
@@ -51,6 +54,10 @@ void build(mr::Pipeline& p, const Options& options) {
     lines | mr::Map([](const std::string& line) {
       return (std::ofstream("out-appended", std::ios::app) << line << '\n').good();
     });
+  } else if (options.period) {
+    lines | mr::WithTimestamps([](const std::string& /*line*/) { return mr::Timestamp::from_millis(15'000); }) |
+        mr::WindowInto(mr::SlidingWindows::of(std::chrono::seconds(10)).every(*options.period)) | mr::Reshuffle() |
+        mr::TextIO::write("out");
   } else {
     lines | mr::TextIO::write("out");
   }
