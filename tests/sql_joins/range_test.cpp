@@ -72,3 +72,11 @@ TEST_CASE("a join on an interval does not test all of its ten billion pairs") {
       SELECT COUNT(*) FROM v AS l JOIN v AS r ON r.n BETWEEN l.n AND l.n + 2)");
   CHECK(output.lines() == Lines{"299997"});
 }
+
+TEST_CASE("patterns may come from the other side, more of them than are kept compiled") {
+  const support::SqlOutput output = run_sql(R"(
+      CREATE VIEW d AS SELECT * FROM UNNEST(ARRAY[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]) AS d(i);
+      CREATE VIEW p AS SELECT a.i + 11 * b.i + 121 * c.i AS n FROM d a, d b, d c;
+      SELECT COUNT(*), SUM(n) FROM d JOIN p ON REGEXP_LIKE('x' || (i * 100), '^x' || n || '$'))");
+  CHECK(output.lines() == Lines{"11|5500"});
+}

@@ -3,6 +3,8 @@
 #include <millrace/engine/sql/expr/coercion.hpp>
 #include <millrace/engine/sql/functions/row_kernel.hpp>
 
+#include <map>
+
 // How built-in functions are declared. call() goes through the families in order, in each first through the rules and
 // then through the signatures, and takes the first entry that suits the arguments.
 
@@ -80,7 +82,7 @@ void check_constants(const Expr& call, ConstantCheck check);
 /// Null unless the call has such an argument and it is a constant other than NULL.
 const Cell* constant_argument(const Expr& call, size_t position);
 
-/// Something made from a text argument, such as a compiled pattern. It is made again only when the text changes.
+/// Something made from a text argument, such as a compiled pattern. The latest are kept, for rows that name them again.
 template <class T, size_t kPosition>
 class Prepared {
  public:
@@ -90,16 +92,34 @@ class Prepared {
   }
 
   const T& get(const Arguments& in) {
-    if (!value_ || (!in.is_constant(kPosition) && in.text(kPosition) != text_)) [[unlikely]] {
-      text_ = in.text(kPosition);
-      value_.emplace(text_);
-    }
-    return *value_;
+    if (last_ == nullptr || (!in.is_constant(kPosition) && in.text(kPosition) != last_->first)) [[unlikely]]
+      look_up(in.text(kPosition));
+    return last_->second;
   }
 
  private:
-  std::string text_;
-  std::optional<T> value_;
+  static constexpr size_t kMostBytes = size_t{1} << 20;
+  /// What each counts as, besides its text.
+  static constexpr size_t kBytesEach = 1024;
+  using Values = std::map<std::string, T, std::less<>>;
+
+  void look_up(std::string_view text) {
+    last_ = nullptr;
+    if (!values_ || bytes_ > kMostBytes) {
+      values_ = std::make_unique<Values>();
+      bytes_ = 0;
+    }
+    auto found = values_->find(text);
+    if (found == values_->end()) {
+      found = values_->emplace(text, text).first;
+      bytes_ += kBytesEach + text.size();
+    }
+    last_ = &*found;
+  }
+
+  std::unique_ptr<Values> values_;
+  size_t bytes_ = 0;
+  const typename Values::value_type* last_ = nullptr;
 };
 
 /// Each throws BadRecord.
