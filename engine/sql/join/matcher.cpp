@@ -10,6 +10,7 @@ namespace {
 
 constexpr size_t kPrefetchDistance = 16;
 constexpr size_t kCacheLine = 64;
+constexpr size_t kFirstTry = 16;
 constexpr size_t kDeepestPrefetch = 256;
 
 Attributes both(Attributes left, const Attributes& right) {
@@ -92,10 +93,16 @@ void Matcher::add_candidates(Probe& probe) {
   const bool tests_this = tests_existence(spec_.kind) && side_ == kLeft;
   const bool needs_one = tests_this && !spec_.sides[kRight].is_updating;
   const bool skips_matched = spec_.settles() && side_ == kRight;
+  // Where one match will do, it is looked for among a few candidates first, and then among ever more.
+  size_t added = 0;
+  const auto add = [&](StoredRow* row) {
+    if (needs_one && ++added >= kFirstTry && std::has_single_bit(added)) flush_pairs();
+    add_candidate(probe, row);
+  };
   if (probe.narrowed != nullptr) {
     for (const RangeIndex::Entry& entry : probe.narrowed->entries) {
       if (needs_one && probe.matches > 0) return;
-      if (entry.extent.high >= probe.narrowed->least) add_candidate(probe, entry.row);
+      if (entry.extent.high >= probe.narrowed->least) add(entry.row);
     }
     return;
   }
@@ -105,7 +112,7 @@ void Matcher::add_candidates(Probe& probe) {
     return;
   }
   for (; row != nullptr && !(needs_one && probe.matches > 0); row = probe.store->older(*row)) {
-    if (!skips_matched || row->matches == 0) add_candidate(probe, row);
+    if (!skips_matched || row->matches == 0) add(row);
   }
 }
 
