@@ -119,6 +119,20 @@ TEST_CASE("nor do they on endless input, for an aggregate that cannot take value
   CHECK((lines == expected));
 }
 
+TEST_CASE("a moving percentile is that of the rows in its frame") {
+  const std::string rows = with_numbers() + R"(, t AS (
+      SELECT n, CASE WHEN n % 11 < 2 OR n / 20 = 3 THEN NULL WHEN n % 50 = 7 THEN SQRT(-1) ELSE n * n % 23 - 9 END AS v
+      FROM numbers WHERE n < 300) )";
+  for (const std::string fraction : {"0", "0.3", "0.5", "1"}) {
+    const std::string call = "SELECT a.n, PERCENTILE_CONT(v, " + fraction + ")";
+    const Lines grouped =
+        run_sql(rows + call + " FROM (SELECT n FROM t) AS a JOIN t AS b ON b.n BETWEEN a.n - 13 AND a.n GROUP BY a.n")
+            .sorted();
+    CHECK(grouped.size() == 300);
+    CHECK(run_sql(rows + call + " OVER (ORDER BY n ROWS 13 PRECEDING) FROM t AS a").sorted() == grouped);
+  }
+}
+
 TEST_CASE("partitions stay whole across slices and spills") {
   const mr::sql::TablePtr table = numbers();
   for (const size_t way : {1, 6}) {

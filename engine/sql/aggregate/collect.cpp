@@ -10,6 +10,21 @@ namespace millrace::sql {
 
 namespace {
 
+/// Where a percentile lies among some values in order: at one, or part of the way to the next.
+struct Place {
+  Place(double fraction, size_t count) {
+    const double place = fraction * static_cast<double>(count - 1);
+    index = static_cast<int64_t>(place);
+    share = place - std::floor(place);
+  }
+  Cell between(double at, double next) const {
+    return Cell::of_real(next == at ? at : (at * (1 - share)) + (next * share));
+  }
+
+  int64_t index;
+  double share;
+};
+
 /// Keeps the values in the order in which they came, encoded one after another.
 struct Collector {
   struct State {
@@ -73,13 +88,10 @@ struct Collector {
 
   Cell interpolate(std::span<Cell> values) const {
     const auto is_less = [](const Cell& a, const Cell& b) { return compare_reals(a.real(), b.real()) < 0; };
-    const double place = setting.cell().real() * static_cast<double>(values.size() - 1);
-    const auto below = values.begin() + static_cast<ptrdiff_t>(place);
-    std::nth_element(values.begin(), below, values.end(), is_less);
-    const double share = place - std::floor(place);
-    if (share == 0) return *below;
-    const double above = std::min_element(below + 1, values.end(), is_less)->real();
-    return above == below->real() ? *below : Cell::of_real((below->real() * (1 - share)) + (above * share));
+    const Place place(setting.cell().real(), values.size());
+    const auto at = values.begin() + place.index;
+    std::nth_element(values.begin(), at, values.end(), is_less);
+    return place.share == 0 ? *at : place.between(at->real(), std::min_element(at + 1, values.end(), is_less)->real());
   }
 };
 
@@ -171,24 +183,93 @@ struct Recomputing : Bag {
   }
 };
 
+/// A percentile of values that come and go. Each result is sought from where the last one was. It is saved as
+/// Recomputing would be.
+struct MovingPercentile {
+  struct Order {
+    bool operator()(double a, double b) const { return compare_reals(a, b) < 0; }
+  };
+  struct State {
+    /// A value may be taken back before it has come, and counts as absent until then.
+    std::map<double, int64_t, Order> weights;
+    int64_t total = 0;
+    /// So many values are less than `mark`.
+    mutable double mark = 0;
+    mutable int64_t below = 0;
+  };
+  Type row_type;
+  double fraction;
+
+  static int64_t present(int64_t weight) { return std::max<int64_t>(weight, 0); }
+  static void count(State& state, double value, int64_t weight) {
+    const auto entry = state.weights.try_emplace(value).first;
+    const int64_t change = present(entry->second + weight) - present(entry->second);
+    state.total += change;
+    if (Order()(value, state.mark)) state.below += change;
+    if ((entry->second += weight) == 0) state.weights.erase(entry);
+  }
+
+  static State create() { return {}; }
+  static void add(State& state, const Vector* args, size_t row, int64_t weight) {
+    if (!args[0][row].is_null()) count(state, args[0][row].real(), weight);
+  }
+  static void merge(State& state, const State& other) {
+    for (const auto& [value, weight] : other.weights) count(state, value, weight);
+  }
+  void encode(const State& state, Encoder& out) const {
+    out.varint(state.weights.size());
+    for (const auto& [value, weight] : state.weights) {
+      const std::array args{Cell::of_real(value), Cell::of_real(fraction)};
+      sql::encode(row_type, Cell::of_items(args), out);
+      out.varint(weight);
+    }
+  }
+  void decode(State& state, Decoder& in) const {
+    StringArena arena;
+    for (uint64_t left = in.varint(); left > 0; --left) {
+      const Vector value{sql::decode(row_type, in, arena, Text::borrowed).items().data(), 0};
+      add(state, &value, 0, static_cast<int64_t>(in.varint()));
+    }
+  }
+
+  Cell result(const State& state, StringArena& /*arena*/) const {
+    if (state.total == 0) return Cell::null();
+    const Place place(fraction, state.total);
+    auto at = state.weights.lower_bound(state.mark);
+    while (state.below > place.index) state.below -= present((--at)->second);
+    for (; state.below + present(at->second) <= place.index; ++at) state.below += present(at->second);
+    state.mark = at->first;
+    if (place.share == 0 || place.index + 1 < state.below + at->second) return Cell::of_real(at->first);
+    const auto is_present = [](const auto& entry) { return entry.second > 0; };
+    return place.between(at->first, std::find_if(std::next(at), state.weights.end(), is_present)->first);
+  }
+};
+
+Type row_of_arguments(const AggregateCall& call) {
+  Columns args;
+  for (const ExprPtr& arg : call.args) args.push_back({"", arg->type});
+  return Type::row(std::move(args));
+}
+
 }  // namespace
 
 AggregatorPtr make_collector(const AggregateCall& call, Retraction retraction) {
-  if (retraction == Retraction::possible) return make_recomputing(call);
   const std::string& name = call.function->name;
   using Purpose = Collector::Purpose;
   const Purpose purpose = name == "ARRAY_AGG"      ? Purpose::array
                           : name == "STRING_AGG"   ? Purpose::text
                           : name == "SINGLE_VALUE" ? Purpose::single
                                                    : Purpose::percentile;
+  if (retraction == Retraction::possible && purpose == Purpose::percentile) {
+    return aggregator_of(MovingPercentile{row_of_arguments(call), call.args.back()->value.cell().real()});
+  }
+  if (retraction == Retraction::possible) return make_recomputing(call);
   return aggregator_of(Collector{purpose, call.args[0]->type, call.args.back()->value});
 }
 
 AggregatorPtr make_recomputing(const AggregateCall& call) {
-  Columns args;
-  for (const ExprPtr& arg : call.args) args.push_back({"", arg->type});
   return aggregator_of(
-      Recomputing{{std::make_shared<Type>(Type::row(std::move(args)))}, call.function->make(call, Retraction::never)});
+      Recomputing{{std::make_shared<Type>(row_of_arguments(call))}, call.function->make(call, Retraction::never)});
 }
 
 AggregatorPtr make_bag_end(const Type& type, bool takes_last) {
