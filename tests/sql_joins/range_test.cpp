@@ -29,6 +29,12 @@ std::string random_view(const char* name, std::mt19937& random) {
       name, values);
 }
 
+constexpr std::array kQueries{
+    "SELECT l.id, r.id FROM l JOIN r ON {}",
+    "SELECT l.id, r.id FROM l FULL JOIN r ON {}",
+    "SELECT id FROM l WHERE NOT EXISTS (SELECT 1 FROM r WHERE {})",
+};
+
 }  // namespace
 
 TEST_CASE("narrowing by inequalities changes no result") {
@@ -46,11 +52,6 @@ TEST_CASE("narrowing by inequalities changes no result") {
       "l.s <= r.s",
       "CASE WHEN l.a <> r.id * 0 THEN TRUE ELSE FALSE END AND 20 / l.a < r.a",
   };
-  constexpr std::array kQueries{
-      "SELECT l.id, r.id FROM l JOIN r ON {}",
-      "SELECT l.id, r.id FROM l FULL JOIN r ON {}",
-      "SELECT id FROM l WHERE NOT EXISTS (SELECT 1 FROM r WHERE {})",
-  };
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
   for (const std::string condition : kConditions) {
     const std::string views = random_view("l", random) + random_view("r", random);
@@ -61,6 +62,37 @@ TEST_CASE("narrowing by inequalities changes no result") {
       const std::vector<mr::PipelineOptions> ways = support::hard_sql_ways();
       CHECK(!expected.empty());
       CHECK(run_sql(with(condition), {.options = ways[random() % ways.size()]}).sorted() == expected);
+    }
+  }
+}
+
+TEST_CASE("an endless join on an interval gives the finite one's rows, when a key has many that are far apart") {
+  const std::string rows = R"(
+      WITH d AS (SELECT * FROM UNNEST(ARRAY[0, 1, 2, 3, 4, 5, 6, 7]) AS d(i)),
+           v AS (SELECT a.i + 8 * b.i + 64 * c.i AS n FROM d a, d b, d c)
+      SELECT n, NULLIF(n % 7 / 3, 2) AS k, n * n % 5 < 2 AS is_left,
+             TIMESTAMPADD(MICROSECOND, (n - 250) * 1500 + n * n % 97 * 100, TIMESTAMP '1970-01-01') AS t
+      FROM v ORDER BY n)";
+  support::SqlSetup setup;
+  support::add_table_type(setup, "script", support::stream_table(rows, 64));
+  setup.catalog.tables["held"] = support::finite_table(rows);
+  const std::vector<mr::PipelineOptions> ways = support::hard_sql_ways();
+  size_t way = 0;
+  for (const char* const interval : {"BETWEEN l.t AND l.t + INTERVAL '0.01' SECOND",
+                                     "BETWEEN l.t - INTERVAL '0.0205' SECOND AND l.t - INTERVAL '0.0075' SECOND"}) {
+    for (const char* const query : kQueries) {
+      const auto over = [&](const char* table) {
+        return fmt::format(
+            "CREATE EXTERNAL TABLE played (WATERMARK FOR t AS t - INTERVAL '0.2' SECOND) TYPE script;"
+            "CREATE VIEW l AS SELECT n AS id, k, t FROM {0} WHERE is_left;"
+            "CREATE VIEW r AS SELECT n AS id, k, t FROM {0} WHERE NOT is_left; {1}",
+            table, fmt::format(fmt::runtime(query), std::string("l.k = r.k AND r.t ") + interval));
+      };
+      INFO(over("played"));
+      const Lines expected = run_sql(over("held"), setup).sorted();
+      CHECK(expected.size() > 20);
+      CHECK(run_sql(over("played"), setup).sorted() == expected);
+      CHECK(run_sql(over("played"), {ways[way++ % ways.size()], setup.catalog}).sorted() == expected);
     }
   }
 }

@@ -16,6 +16,8 @@ constexpr std::string_view kClockScope = "T";
 constexpr size_t kStride = 16;
 constexpr size_t kCacheLine = 64;
 constexpr size_t kMostPrefetched = 4 * kCacheLine;
+/// Once probes pass over this many rows each that are too far off in time, an index by time pays.
+constexpr size_t kMostPassedOver = 8;
 /// However low the memory limit is, a group may hold this.
 constexpr size_t kAlwaysFits = size_t{16} << 20;
 
@@ -26,6 +28,7 @@ struct LaneTools {
   Matcher matcher;
   std::array<std::vector<uint32_t>, 2> rows;
   std::vector<StoredRow*> candidates;
+  KeyColumn timed_keys;
   std::vector<Probe> probes;
   std::vector<const StoredRow*> expired;
 };
@@ -133,7 +136,7 @@ class JoinGroup final : public KeyGroup {
     tools.candidates.assign(rows.size, nullptr);
     if (!far.empty()) {
       far.link();
-      RowStore::look_up({&far, 1}, parcel.keys, rows, tools.candidates.data());
+      if (!far.is_indexed_by_time()) RowStore::look_up({&far, 1}, parcel.keys, rows, tools.candidates.data());
     }
     const bool is_counted = counts_copies(spec_.sides[side]);
     tools.probes.clear();
@@ -149,12 +152,45 @@ class JoinGroup final : public KeyGroup {
                               .weight = row.has(TaggedRow::kRetracts) ? -1 : 1,
                               .is_final = is_final});
     }
+    if (spec_.sides[side].reach) limit_by_time(side, parcel, tools);
     tools.matcher.match(side, tools.probes, parcel.elements);
+    if (tools.matcher.take_passed_over() > kMostPassedOver * rows.size && !far.is_indexed_by_time()) {
+      far.index_by_time(reach(kLeft) + reach(kRight) + Duration(1));
+    }
     for (const Matcher::Change& change : tools.matcher.changed_rows()) {
       spec_.settles() ? far.remove(*change.row) : far.touch(*change.row);
     }
     tools.matcher.changed_rows().clear();
     keep(side, tagged, tools.probes);
+  }
+
+  Duration reach(Side side) const { return spec_.sides[side].reach.value_or(Duration()); }
+
+  /// What a probe can match lies in at most two periods of a store that is indexed by time.
+  void limit_by_time(Side side, const Parcel& parcel, LaneTools& tools) {
+    const RowStore& far = stores_[other(side)];
+    const bool looks_up = far.is_indexed_by_time() && !far.empty();
+    tools.timed_keys.clear();
+    for (Probe& probe : tools.probes) {
+      const Timestamp deadline = TaggedRow(parcel.elements.values<std::string>()[probe.source]).deadline();
+      probe.earliest = deadline - reach(side);
+      probe.latest = deadline + reach(other(side));
+      if (!looks_up) continue;
+      for (const Timestamp time : {probe.latest, probe.earliest})
+        far.add_timed_key(parcel.keys.keys[probe.source].bytes(), time, tools.timed_keys);
+    }
+    if (!looks_up) return;
+    tools.candidates.resize(tools.timed_keys.size());
+    RowStore::look_up({&far, 1}, tools.timed_keys.span(), Selection::all(tools.candidates.size()),
+                      tools.candidates.data());
+    StoredRow* const* found = tools.candidates.data();
+    for (Probe& probe : tools.probes) {
+      StoredRow* const later = *found++;
+      StoredRow* const earlier = *found++;
+      if (TaggedRow(parcel.elements.values<std::string>()[probe.source]).has(TaggedRow::kIsAlone)) continue;
+      probe.candidates = later != nullptr ? later : earlier;
+      if (earlier != probe.candidates) probe.more_candidates = earlier;
+    }
   }
 
   /// Returns whether the row changes what the other side's rows match.

@@ -125,6 +125,16 @@ void add_bounds(JoinPlan& plan, const Rel& rel, const Exprs& terms, Inputs input
   }
 }
 
+void add_reaches(JoinPlan& plan) {
+  const std::array bounds{plan.sides[kLeft].bounds, plan.sides[kRight].bounds};
+  if (bounds[kLeft].size() != 1 || bounds[kRight].size() != 1 || !is_interval(bounds, kLeft, bounds[kLeft][0])) return;
+  for (const Side side : kSides) {
+    // Deadlines are whole milliseconds, and times are not.
+    const Duration reach = bounds[side][0].slack - bounds[other(side)][0].other_time.lag + Duration(1);
+    plan.sides[side].reach = std::max(reach, Duration(0));
+  }
+}
+
 /// Returns whether equal keys prove the term.
 bool add_key(JoinPlan& plan, const Rel& rel, const Expr& term) {
   const bool nulls_match = term.is_call("IS NOT DISTINCT FROM");
@@ -184,6 +194,7 @@ JoinPlan::JoinPlan(const Rel& rel, const Traits& left, const Traits& right) : ki
         "other a finite table whose unmatched rows the join does not give");
   }
   if (!is_updating) add_bounds(*this, rel, terms, inputs);
+  add_reaches(*this);
   for (const Side side : kSides) {
     // Without a time at which a row is known to have no match, it is given at once and taken back.
     is_updating |= preserves(kind, side) && kind != JoinKind::semi && sides[side].bounds.empty();

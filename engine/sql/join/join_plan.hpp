@@ -37,6 +37,8 @@ struct JoinPlan {
     /// Terms about this side alone.
     Exprs guards;
     std::vector<TimeBound> bounds;
+    /// Set on both sides or neither: a row matches none whose deadline is more than this before its own.
+    std::optional<Duration> reach;
   };
 
   JoinPlan(const Rel& rel, const Traits& left, const Traits& right);

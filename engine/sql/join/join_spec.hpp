@@ -25,6 +25,8 @@ struct SideSpec {
   std::vector<Time> deadlines;
   /// A row is late if one of these is more than its span before the watermark.
   std::vector<Time> times;
+  /// As in JoinPlan.
+  std::optional<Duration> reach;
   /// Only whether it has a row counts, and not how often.
   bool is_distinct = false;
   /// The time to live applies to it.

@@ -75,6 +75,7 @@ SideSpec prepare(const JoinPlan& plan, Side side, Flow& input) {
           .codec = RecordCodec(input.cells(), positions_of(given, kept)),
           .deadlines = std::move(deadlines),
           .times = std::move(times),
+          .reach = own.reach,
           .is_distinct = is_distinct,
           .is_perishable = is_perishable};
 }

@@ -33,18 +33,18 @@ inline void prefetch(const StoredRow* row) {
 
 /// Follows the candidates of some probes side by side, so that the cache misses of their links overlap.
 void prefetch_chains(std::span<const Probe> probes) {
-  std::array<std::pair<const RowStore*, StoredRow*>, kPrefetchDistance> chains;
+  std::array<std::pair<const Probe*, StoredRow*>, kPrefetchDistance> chains;
   size_t count = 0;
   for (const Probe& probe : probes.first(std::min(probes.size(), chains.size()))) {
-    if (probe.candidates != nullptr && probe.narrowed == nullptr) chains[count++] = {probe.store, probe.candidates};
+    if (probe.candidates != nullptr && probe.narrowed == nullptr) chains[count++] = {&probe, probe.candidates};
   }
   for (size_t depth = 0; depth < kDeepestPrefetch && count > 1; ++depth) {
-    for (const auto& [store, row] : std::span(chains).first(std::exchange(count, 0))) {
+    for (const auto& [probe, row] : std::span(chains).first(std::exchange(count, 0))) {
       __builtin_prefetch(&row->body().back());
-      StoredRow* const next = store->older(*row);
+      StoredRow* const next = probe->store->older(*row);
       if (next == nullptr) continue;
       prefetch(next);
-      chains[count++] = {store, next};
+      chains[count++] = {probe, next};
     }
   }
 }
@@ -106,13 +106,20 @@ void Matcher::add_candidates(Probe& probe) {
     }
     return;
   }
-  StoredRow* row = probe.candidates->copies > 0 ? probe.candidates : probe.store->older(*probe.candidates);
-  if (tests_this && !residual_) {
-    probe.matches = row != nullptr ? 1 : 0;
-    return;
-  }
-  for (; row != nullptr && !(needs_one && probe.matches > 0); row = probe.store->older(*row)) {
-    if (!skips_matched || row->matches == 0) add(row);
+  for (StoredRow* const newest : {probe.candidates, probe.more_candidates}) {
+    if (newest == nullptr) return;
+    StoredRow* row = newest->copies > 0 ? newest : probe.store->older(*newest);
+    if (tests_this && !residual_) {
+      probe.matches = row != nullptr ? 1 : 0;
+      return;
+    }
+    for (; row != nullptr && !(needs_one && probe.matches > 0); row = probe.store->older(*row)) {
+      if (row->deadline < probe.earliest || row->deadline > probe.latest) {
+        ++passed_over_;
+      } else if (!skips_matched || row->matches == 0) {
+        add(row);
+      }
+    }
   }
 }
 

@@ -14,8 +14,13 @@ struct Probe {
   /// The newest row of its key on the other side, or null, and the store that has it.
   StoredRow* candidates = nullptr;
   RowStore* store = nullptr;
+  /// The same for a second list of rows, which a probe with candidates may have.
+  StoredRow* more_candidates = nullptr;
   /// If set, only these of them can match.
   const RangeIndex::Found* narrowed = nullptr;
+  /// So can only those whose deadlines are from `earliest` to `latest`.
+  Timestamp earliest = Timestamp::min();
+  Timestamp latest = Timestamp::max();
   /// Its row in the batch that the results' timestamps, windows and panes come from.
   uint32_t source = 0;
   /// Counted as in StoredRow.
@@ -47,6 +52,8 @@ class Matcher {
     if (changes_) changes_->flush();
   }
 
+  /// How many candidates it has passed over for their deadlines since this was last called.
+  size_t take_passed_over() { return std::exchange(passed_over_, 0); }
   /// The stored rows that have gained a match for good, for the caller to tell their stores and to clear.
   std::vector<Change>& changed_rows() { return changed_; }
 
@@ -93,6 +100,7 @@ class Matcher {
   Side side_ = kLeft;
   const Batch* sources_ = nullptr;
 
+  size_t passed_over_ = 0;
   std::vector<Pair> pairs_;
   /// The pairs' cells. Results that are not updating overwrite them from the start.
   LargeVector<Cell> cells_;

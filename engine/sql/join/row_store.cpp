@@ -152,12 +152,27 @@ void RowStore::clear_index() {
   linked_place_ = 0;
 }
 
+void RowStore::index_by_time(Duration period) {
+  period_ = period;
+  clear_index();
+}
+
+void RowStore::add_timed_key(std::string_view key, Timestamp deadline, KeyColumn& keys) const {
+  const auto number = static_cast<uint32_t>((deadline - Timestamp::min()) / period_.value_or(Duration::max()));
+  Encoder& bytes = keys.scratch();
+  bytes.clear();
+  bytes.raw(key);
+  std::memcpy(bytes.extend(sizeof number), &number, sizeof number);
+  keys.add(1, [&](size_t /*row*/) { return keys.keep(bytes.view()); });
+}
+
 void RowStore::link() {
   if (linked_place_ == end_place_) return;
   std::array<Key, kRowsAtOnce> keys;         // NOLINT(cppcoreguidelines-pro-type-member-init)
   std::array<uint32_t, kRowsAtOnce> hashes;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   std::array<uint32_t, kRowsAtOnce> ids;     // NOLINT(cppcoreguidelines-pro-type-member-init)
   std::array<uint64_t, kRowsAtOnce> places;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  KeyColumn timed_keys;
   size_t count = 0;
   const auto link_gathered = [&] {
     for (size_t i = 0; i < count; ++i) index_.prefetch(hashes[i]);
@@ -165,6 +180,7 @@ void RowStore::link() {
     newest_.resize(index_.id_limit(), 0);
     for (size_t i = 0; i < count; ++i) at(places[i])->next = std::exchange(newest_[ids[i]], places[i]);
     count = 0;
+    timed_keys.clear();
   };
   auto first = pages_.end();
   while (first != pages_.begin() && first[-1].place + first[-1].bytes > linked_place_) --first;
@@ -173,6 +189,10 @@ void RowStore::link() {
     for (uint64_t place = std::max(first->place, linked_place_); place < end && first->live_bytes > 0;) {
       const StoredRow& row = *at(place);
       keys[count] = Key::of(RowBody(row.body()).key);
+      if (period_) {
+        add_timed_key(RowBody(row.body()).key, row.deadline, timed_keys);
+        keys[count] = timed_keys.span().keys[timed_keys.size() - 1];
+      }
       hashes[count] = keys[count].hash();
       places[count] = place;
       place += footprint(row.size);

@@ -56,6 +56,11 @@ class RowStore {
   void link();
   /// The same where no more will come. It takes the room for a key for each row at once.
   void link_whole();
+  /// From now on rows are indexed under what add_timed_key() makes of their key and deadline.
+  void index_by_time(Duration period);
+  bool is_indexed_by_time() const { return period_.has_value(); }
+  /// The same for deadlines in one period, and another for those in the next.
+  void add_timed_key(std::string_view key, Timestamp deadline, KeyColumn& keys) const;
   /// The newest row of a key, or null. It may have been removed.
   StoredRow* newest(const Key& key, uint32_t hash) const {
     const std::optional<uint32_t> id = index_.find(key, hash);
@@ -143,6 +148,7 @@ class RowStore {
 
   KeyIndex index_;
   LargeVector<uint64_t> newest_;
+  std::optional<Duration> period_;
   /// The rows before this place are linked.
   uint64_t linked_place_ = 0;
   std::unique_ptr<Bodies> bodies_;
