@@ -1,6 +1,6 @@
-#include <millrace/engine/coders/paging.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/late.hpp>
+#include <millrace/engine/runtime/weighing.hpp>
 #include <millrace/engine/state/exchange.hpp>
 
 #include <algorithm>
@@ -226,8 +226,7 @@ void Exchange::pack(const Batch& batch) {
   open.add_keys(keys_.span(), ids_);
   open.elements.append(batch, Selection::of(ids_));
   if (rows_to_sample_ < batch.size) {
-    const size_t sample = detail::weigh([&](Encoder& out) { type_.encode(batch, batch.size / 2, out); });
-    bytes_per_row_ = sample > type_.slot_size() ? sample : 0;
+    bytes_per_row_ = weigh_middle_row(type_, batch, Selection::all(batch.size));
     rows_to_sample_ = kSampleEvery;
   } else {
     rows_to_sample_ -= batch.size;
@@ -237,7 +236,7 @@ void Exchange::pack(const Batch& batch) {
 
 size_t Exchange::open_bytes(const Contents& open) const {
   const size_t rows = open.elements.size();
-  return std::max(open.elements.bytes(), rows * (type_.slot_size() + bytes_per_row_)) + (rows * kBytesPerKey);
+  return std::max(open.elements.bytes(), rows * bytes_per_row_) + (rows * kBytesPerKey);
 }
 
 void Exchange::add_backlog(size_t bytes) {

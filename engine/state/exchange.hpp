@@ -123,7 +123,7 @@ class Exchange final : public Receiver {
   uint64_t addressed_ = 0;
   size_t waiting_rows_ = 0;
 
-  /// What an element owns outside its slot, by a sample that is taken now and then.
+  /// What an element takes, by a sample that is taken now and then.
   size_t bytes_per_row_ = 0;
   size_t rows_to_sample_ = 0;
   /// What the latest task has left in parcels.
