@@ -50,7 +50,8 @@ Cell replace(const Arguments& in) {
 /// TRANSLATE's characters, sorted, each with its first position.
 class Alphabet {
  public:
-  explicit Alphabet(std::string_view text) {
+  explicit Alphabet(std::string_view source) : bytes_(source.begin(), source.end()) {
+    const std::string_view text(bytes_.data(), bytes_.size());
     for (size_t at = 0; at < text.size(); at = next_character(text, at)) {
       in_order_.push_back(text.substr(at, next_character(text, at) - at));
       sorted_.emplace_back(in_order_.back(), sorted_.size());
@@ -65,6 +66,8 @@ class Alphabet {
   std::string_view at(size_t position) const { return position < in_order_.size() ? in_order_[position] : ""; }
 
  private:
+  /// The characters lie here, since it outlives the row that named it.
+  std::vector<char> bytes_;
   std::vector<std::string_view> in_order_;
   std::vector<std::pair<std::string_view, size_t>> sorted_;
 };

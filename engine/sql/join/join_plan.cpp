@@ -28,13 +28,20 @@ bool are_alike(const Type& left, const Type& right) {
   return left == right || (left.is_integer() && right.is_integer());
 }
 
+/// An index evaluates its expressions for rows that earlier terms would have kept from them, and expects nothing worse
+/// than a BadRecord. Users' functions, which all can fail and take NULL, promise no such thing.
+bool may_be_indexed(const ExprPtr& expr) {
+  if (expr->kind != Expr::Kind::call) return true;
+  return (expr->function->is_strict || !expr->function->can_fail) && std::ranges::all_of(expr->args, may_be_indexed);
+}
+
 /// Of several, it prefers two about the same columns, which bound an interval.
 Inequalities find_inequalities(const Rel& rel, const Exprs& terms) {
   std::array<std::vector<std::array<ExprPtr, 2>>, 2> all;
   for (const ExprPtr& term : terms) {
     const std::optional<Opposed> opposed = opposed_args(*term, rel);
     const std::optional<Side> lesser = opposed ? lesser_side(*term, *opposed) : std::nullopt;
-    if (!opposed || !lesser) continue;
+    if (!opposed || !lesser || !std::ranges::all_of(opposed->args, may_be_indexed)) continue;
     const Type& type = opposed->args[kLeft]->type;
     if (type.storage() != Storage::items && are_alike(type, opposed->args[kRight]->type))
       all[*lesser].push_back(opposed->args);
