@@ -8,6 +8,7 @@
 #include <millrace/engine/portable/portable_job.hpp>
 #include <millrace/engine/portable/replay.hpp>
 #include <millrace/engine/portable/staging.hpp>
+#include <millrace/engine/portable/tcp_probe.hpp>
 #include <millrace/engine/portable/worker_pool.hpp>
 
 #include <org/apache/beam/model/job_management/v1/beam_artifact_api.grpc.pb.h>
@@ -138,11 +139,10 @@ class MessageReader {
 class PortableJob final : public FollowedJob {
  public:
   PortableJob(const Graph& graph, const PipelineOptions& options) : FollowedJob(graph, options), options_(options) {
-    *request_.mutable_pipeline() = translate(graph, options, prepare_workers(graph));
-    *request_.mutable_pipeline_options() = beam_options(options, graph.is_bounded());
+    if (environment_type(options) != EnvironmentType::loopback) files_ = files_to_stage(graph);
     request_.set_job_name(submitted_name(options.job_name));
-    (*request_.mutable_pipeline_options()->mutable_fields())["beam:option:job_name:v1"].set_string_value(
-        request_.job_name());
+    describe(graph);
+    if (uses_runner(options, "PortableRunner")) graph_for_any_runner_ = graph;
     if (!options.job_server.empty()) server_.emplace(options);
     endpoint_ = server_ ? server_->endpoint() : options.job_endpoint;
     start();
@@ -151,10 +151,16 @@ class PortableJob final : public FollowedJob {
   ~PortableJob() override { finish(); }
 
  private:
+  void describe(const Graph& graph) {
+    *request_.mutable_pipeline() = translate(graph, options_, prepare_workers(graph));
+    *request_.mutable_pipeline_options() = beam_options(options_, graph.is_bounded());
+    (*request_.mutable_pipeline_options()->mutable_fields())["beam:option:job_name:v1"].set_string_value(
+        request_.job_name());
+  }
+
   beam::Environment prepare_workers(const Graph& graph) {
     const EnvironmentType type = environment_type(options_);
     if (type == EnvironmentType::loopback) return pool_.emplace(graph, options_, logger()).environment();
-    files_ = files_to_stage(graph);
     const std::string& config = options_.environment_config;
     return make_environment(type, config.empty() ? worker_command() : config, files_);
   }
@@ -166,18 +172,48 @@ class PortableJob final : public FollowedJob {
       job->pool_.reset();
     };
     const std::unique_ptr<PortableJob, decltype(release)> releaser(this);
-    return connect() && submit() ? watch() : JobState::cancelled;
+    return connect() && suit_runner() && submit() ? watch() : JobState::cancelled;
   }
 
-  /// Returns false if the user ends the job first, as does submit().
+  /// Returns false if the user ends the job first, as do suit_runner() and submit().
   bool connect() {
     const std::shared_ptr<grpc::Channel> channel = open_channel(endpoint_);
     service_ = jobs::JobService::NewStub(channel);
-    const auto deadline = Clock::now() + (server_ ? kTimeToStart : kTimeToAnswer);
+    const auto began = Clock::now();
+    seconds patience = server_ ? kTimeToStart : kTimeToAnswer;
     while (!channel->WaitForConnected(std::chrono::system_clock::now() + Duration(100))) {
       if (abandonment().stop_requested()) return false;
       if (server_) server_->check();
-      if (Clock::now() > deadline) throw Error("no job server answers at " + endpoint_);
+      if (Clock::now() <= began + patience) continue;
+      // A JVM that has just started, or is busy, can be this slow with a handshake.
+      if (patience == kTimeToStart || channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE ||
+          !accepts_connections(endpoint_)) {
+        throw Error("no job server answers at " + endpoint_);
+      }
+      patience = kTimeToStart;
+      logger().write(LogLevel::info, {}, endpoint_ + " has accepted the connection; waiting for it to answer");
+    }
+    return true;
+  }
+
+  /// Prism would lose records of a job that was not made for it. No call tells a server's name, but Prism has words of
+  /// its own for a job that it does not know.
+  bool suit_runner() {
+    if (!graph_for_any_runner_) return true;
+    Call call(kTimeToStart, abandonment());
+    jobs::GetJobStateRequest question;
+    question.set_job_id(request_.job_name());
+    jobs::JobStateEvent answer;
+    const grpc::Status status = service_->GetState(&call, question, &answer);
+    if (abandonment().stop_requested()) return false;
+    if (status.error_code() == grpc::StatusCode::UNAVAILABLE ||
+        status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED) {
+      check(status, "answer");
+    }
+    if (status.error_message() == "job with id " + request_.job_name() + " not found") {
+      options_.runner = "PrismRunner";
+      name_runner(options_.runner, files_);
+      describe(*graph_for_any_runner_);
     }
     return true;
   }
@@ -272,6 +308,8 @@ class PortableJob final : public FollowedJob {
   }
 
   PipelineOptions options_;
+  /// Only PortableRunner keeps it.
+  std::optional<Graph> graph_for_any_runner_;
   std::optional<WorkerPool> pool_;
   std::vector<StagedFile> files_;
   jobs::PrepareJobRequest request_;

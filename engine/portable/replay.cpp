@@ -32,6 +32,8 @@ struct Launch {
   std::map<uint64_t, Answers> learned;
   uint64_t job = 0;
   std::string fingerprint;
+  /// The rest of the file. Unless it is empty, it takes the place of --runner.
+  std::string runner;
 };
 
 void encode(const Answers& answers, Encoder& out) {
@@ -83,6 +85,7 @@ Launch decode_launch(std::string_view bytes) {
   }
   launch.job = in.varint();
   launch.fingerprint = in.sized();
+  launch.runner = in.raw(in.remaining());
   return launch;
 }
 
@@ -189,8 +192,10 @@ class Replayer final : public ProgramReplay {
     }
     report({&kServing, 1});
     is_serving_ = true;
+    PipelineOptions served = options;
+    if (!launch_.runner.empty()) served.runner = launch_.runner;
     try {
-      serve(graph, options, address_, {}, [this] {
+      serve(graph, served, address_, {}, [this] {
         // User code that is stuck must not keep the process alive.
         std::thread([this] {
           std::this_thread::sleep_for(kTimeToWindUp);
@@ -245,6 +250,8 @@ void install_replay(std::span<char*> arguments) {
 }
 
 std::string launch_file(const Graph& graph) { return recorder().launch_file(graph); }
+
+std::string launch_file_for(const std::string& runner, const std::string& file) { return file + runner; }
 
 bool program_boots_workers() { return recorder().boots_workers(); }
 

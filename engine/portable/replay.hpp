@@ -14,6 +14,8 @@ void install_replay(std::span<char*> arguments);
 
 /// What a worker needs to come to the job that has just been started for `graph`. It holds secrets.
 std::string launch_file(const Graph& graph);
+/// Such a file, with which workers serve `runner` whatever the program's options say.
+std::string launch_file_for(const std::string& runner, const std::string& file);
 
 /// Whether main() has called boot_worker(), so that a runner can start this very program.
 bool program_boots_workers();

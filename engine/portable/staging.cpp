@@ -20,6 +20,8 @@ StagedFile hashed(std::string_view name, StagedFile file) {
   return file;
 }
 
+StagedFile staged_launch(std::string bytes) { return hashed(kStagedLaunch, {.bytes = std::move(bytes), .is_secret = true}); }
+
 /// The loader's and the libraries' paths, by the names that they are staged under.
 std::map<std::string, std::string> loaded_objects() {
   using Paths = std::map<std::string, std::string>;
@@ -75,9 +77,15 @@ std::vector<StagedFile> files_to_stage(const Graph& graph) {
   // Which of them a job needs can depend on its data, such as the paths that it reads.
   SharedLibrary::load_all();
   std::vector<StagedFile> files{hashed(kStagedProgram, {.path = "/proc/self/exe"}),
-                                hashed(kStagedLaunch, {.bytes = launch_file(graph), .is_secret = true})};
+                                staged_launch(launch_file(graph))};
   for (const auto& [name, path] : loaded_objects()) files.push_back(hashed(name, {.path = path}));
   return files;
+}
+
+void name_runner(const std::string& runner, std::span<StagedFile> files) {
+  for (StagedFile& file : files) {
+    if (file.is_secret) file = staged_launch(launch_file_for(runner, file.bytes));
+  }
 }
 
 beam::Environment make_environment(EnvironmentType type, const std::string& config, std::span<const StagedFile> files) {

@@ -33,6 +33,8 @@ struct StagedFile {
 /// This program, its loader, its shared libraries, and the file that tells a worker how to rebuild `graph`. A runner
 /// calls it before its start function returns.
 std::vector<StagedFile> files_to_stage(const Graph& graph);
+/// Tells the workers of those files which runner PortableRunner has turned out to be. Any thread may call it, once.
+void name_runner(const std::string& runner, std::span<StagedFile> files);
 
 /// Hands over the contents in pieces.
 void read_staged(const StagedFile& file, FunctionRef<void(std::string_view)> take);

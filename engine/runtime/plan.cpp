@@ -2,6 +2,7 @@
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/joints.hpp>
 #include <millrace/engine/runtime/plan.hpp>
+#include <millrace/engine/runtime/window_use.hpp>
 
 #include <xxhash.h>
 
@@ -71,9 +72,7 @@ void decide_window_assignment(PlanNode& node, const std::vector<bool>& unassigne
         (use == WindowUse::ignores ? !all_unassigned : !input.collection->windowing.window_fn.assigns_one_window());
     input.arrives_unassigned = !input.needs_assigning;
   }
-  node.output_is_unassigned =
-      use == WindowUse::replaces || (use == WindowUse::ignores && all_unassigned &&
-                                     (node.implementation().make_operator || node.implementation().passes_windows_on));
+  node.output_is_unassigned = use == WindowUse::replaces || (all_unassigned && leaves_windows_unassigned(*node.transform));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from programs import BIN, ROOT, output_of
+from programs import BIN, ROOT, error_of, output_of
 from runner_fixtures import job_server
 
 COLUMNS = ("embedded", "prism", "flink", "spark")
@@ -53,9 +53,25 @@ def test_cases_pass_or_are_refused_as_documented(column, group):
         assert ("dynamic_splits", "Splittable DoFns/SlowCount") in metrics
 
 
+def unnamed(server):
+    return ["--runner=PortableRunner", *(flag for flag in server.flags if not flag.startswith("--runner="))]
+
+
+@pytest.mark.parametrize("workers", ["LOOPBACK", "PROCESS"])
+def test_prism_is_recognised_and_loses_nothing_of_reads_whose_input_is_scattered(workers):
+    prism = job_server("prism")
+    cases, _ = run_suite("scattered", prism.prefix, [*unnamed(prism), f"--environmentType={workers}"])
+    assert cases == {"Endless reads of scattered input": ""}
+
+
+def test_what_prism_cannot_do_is_refused_although_it_is_not_named():
+    prism = job_server("prism")
+    error = error_of(*prism.prefix, BIN / "test_model_suite", "--group=scripted", "--only=Endless side", *unnamed(prism))
+    assert re.search("Endless side inputs/.+: Prism does not wait", error)
+
+
 def test_endless_side_inputs_work_on_flink_without_checkpoints():
     flink = job_server("flink")
-    flags = [flag for flag in flink.flags if not flag.startswith("--runner=")]
-    flags += ["--runner=PortableRunner", "--runnerOptions=checkpointing_interval=-1", "--only=Endless side"]
+    flags = [*unnamed(flink), "--runnerOptions=checkpointing_interval=-1", "--only=Endless side"]
     cases, _ = run_suite("scripted", flink.prefix, flags)
     assert cases == {"Endless side inputs": ""}

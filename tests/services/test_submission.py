@@ -218,6 +218,15 @@ def test_a_missing_job_server_is_named(namespace):
     assert error == "wordcount: the job server has ended: out of flour\n"
 
 
+def test_a_job_server_that_has_accepted_the_connection_is_waited_for(prism):
+    with contextlib.ExitStack() as stack:
+        with prism.frozen():
+            job = stack.enter_context(running(on(prism, PROGRAM, "--lines=a", "--logLevel=info"), lambda: True))
+            assert "has accepted the connection" in job.stderr.readline()
+        assert job.wait() == 0, job.stderr.read()
+    assert written() == ["a"]
+
+
 @pytest.fixture
 def own_namespace():
     shared_namespace()

@@ -1,21 +1,10 @@
 #include <millrace/engine/portable/parts/late_windows.hpp>
-#include <millrace/engine/runtime/implementation.hpp>
+#include <millrace/engine/runtime/window_use.hpp>
 #include <millrace/engine/transforms/flatten.hpp>
 
 #include <algorithm>
 
 namespace millrace::portable {
-
-namespace {
-
-/// Of a transform whose inputs all lack them. A stage that ignores windows and makes its own output, as a grouping
-/// does, assigns them itself on the embedded engine.
-bool does_without_windows(const TransformNode& node) {
-  const Implementation& how = *node.implementation;
-  return how.windows == WindowUse::ignores && (how.make_operator || how.passes_windows_on || node.outputs.empty());
-}
-
-}  // namespace
 
 std::vector<TransformNode> assign_windows_late(std::vector<TransformNode> transforms,
                                                std::vector<CollectionNode>& collections) {
@@ -38,7 +27,7 @@ std::vector<TransformNode> assign_windows_late(std::vector<TransformNode> transf
       input = collections.emplace_back(std::move(windowed)).id;
     };
     const bool goes_without =
-        !node.inputs.empty() && std::ranges::all_of(node.inputs, is_put_off) && does_without_windows(node);
+        !node.inputs.empty() && std::ranges::all_of(node.inputs, is_put_off) && leaves_windows_unassigned(node);
     if (!goes_without) std::ranges::for_each(node.inputs, assign);
     std::ranges::for_each(node.side_inputs, assign);
     if (goes_without || node.implementation->windows == WindowUse::replaces) {

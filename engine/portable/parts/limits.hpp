@@ -5,7 +5,7 @@
 
 namespace millrace::portable {
 
-/// What the chosen runner cannot do. One that is known only by its endpoint is taken to do all that Beam defines.
+/// What the chosen runner cannot do. PortableRunner is taken to do all that Beam defines.
 class RunnerLimits {
  public:
   /// It borrows the options.

@@ -96,6 +96,12 @@ class Lowering {
     out_.parts.push_back(std::move(part));
   }
 
+  CollectionId add_impulse() {
+    const CollectionId impulse = add_collection<Bytes>(true);
+    add({.kind = Kind::impulse, .outputs = {impulse}}, "Impulse");
+    return impulse;
+  }
+
   /// A share of a dead-letter output, for one part to write to.
   CollectionId add_dead_letters(CollectionId all, bool bounded) {
     CollectionNode share = collection(all);
@@ -200,8 +206,7 @@ class Lowering {
                  "Pack" + std::to_string(all.size()));
     }
     if (for_stage && routing.by == Routing::By::nothing) {
-      const CollectionId impulse = add_collection<Bytes>(true);
-      add({.kind = Kind::impulse, .outputs = {impulse}}, "Impulse");
+      const CollectionId impulse = add_impulse();
       all.push_back(add_collection<Packet>(true, holding_back()));
       add({.inputs = {impulse}, .outputs = {all.back()}, .make = always(send_empty_packet())}, "Start");
     }
@@ -322,6 +327,14 @@ class Lowering {
     chains_[at].insert(chain.begin(), chain.end());
   }
 
+  /// Finite splits come out of one bundle, once all are there. Unlike a grouping, a side input leaves the watermark at
+  /// the impulse's timestamp until then.
+  void bring_together(CollectionId splits, CollectionId to) {
+    const CollectionId side = add_collection<Bytes>(true);
+    add({.inputs = {splits}, .outputs = {side}, .make = always(pack_side_input(collection(splits)))}, "Collect");
+    add({.inputs = {add_impulse()}, .side_inputs = {side}, .outputs = {to}, .make = release_splits}, "Release");
+  }
+
   void lower_source(const TransformNode& node, const std::shared_ptr<const SourceSharing>& source) {
     const CollectionNode input = collection(node.inputs[0]);
     const CollectionId splits = add_collection<Bytes>(input.bounded, input.windowing);
@@ -331,7 +344,7 @@ class Lowering {
                 .make = always(make_splits(source->source, input.type, is_one_bundle ? 1 : limits_.workers()))},
                "Split");
     const CollectionId spread = add_collection(collection(splits));
-    reshuffle(splits, spread);
+    is_one_bundle && input.bounded ? bring_together(splits, spread) : reshuffle(splits, spread);
 
     std::set<const TransformNode*> inside = chains_[&node];
     inside.insert(&node);

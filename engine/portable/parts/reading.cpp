@@ -1,5 +1,6 @@
 #include <millrace/engine/base/random_name.hpp>
 #include <millrace/engine/portable/parts/reading.hpp>
+#include <millrace/engine/portable/parts/side_inputs.hpp>
 #include <millrace/engine/runtime/split.hpp>
 
 #include <algorithm>
@@ -27,6 +28,8 @@ struct Restriction {
   int64_t next_split_id = kNoSplit + 1;
   std::string token;
   bool is_draining = false;
+  /// Its input element's, if it travels with another.
+  std::optional<Timestamp> timestamp;
 
   static std::optional<Restriction> of(const Split& split) {
     Encoder saved;
@@ -36,7 +39,7 @@ struct Restriction {
 
   Bytes encode() const {
     Encoder out;
-    Coder<Fields>::encode({bytes, ordinal, size, watermark, next_split_id, token, is_draining}, out);
+    Coder<Fields>::encode({bytes, ordinal, size, watermark, next_split_id, token, is_draining, timestamp}, out);
     return {std::string(out.view())};
   }
 
@@ -49,7 +52,7 @@ struct Restriction {
   }
 
  private:
-  using Fields = std::tuple<Bytes, std::optional<int64_t>, double, Timestamp, int64_t, std::string, bool>;
+  using Fields = std::tuple<Bytes, std::optional<int64_t>, double, Timestamp, int64_t, std::string, bool, std::optional<Timestamp>>;
 };
 
 /// An operator that gives any number of results for each row.
@@ -153,10 +156,17 @@ class ReadOperator final : public Operator, private Splittable {
         // What is left of it must not come back, or it would be truncated again.
         read_to_the_end(restriction.watermark, nullptr);
       } else {
-        read_endless(restriction.watermark);
+        read_endless(restriction);
       }
       reader_.reset();
     }
+  }
+
+  /// The source's input element, without its value.
+  Batch input_of(const Restriction& restriction) const {
+    Batch input = stamp_;
+    if (restriction.timestamp) input.timestamps = *restriction.timestamp;
+    return input;
   }
 
   std::unique_ptr<Split> split_of(const Restriction& restriction) const {
@@ -164,7 +174,7 @@ class ReadOperator final : public Operator, private Splittable {
     Decoder in(restriction.bytes.data);
     if (!restriction.ordinal) return source.restore(in);
     const std::unique_ptr<Column> column = reading_.input_type->make_column();
-    Batch input = stamp_;
+    Batch input = input_of(restriction);
     input.slots = column->reserve(1);
     StringArena arena;
     column->decode(0, in, arena);
@@ -184,7 +194,7 @@ class ReadOperator final : public Operator, private Splittable {
     InnerJob& job = reader_->job.emplace(excerpt, bundle_, context());
     job.services().resume(job.services().id(), restriction.next_split_id);
     job.start();
-    Batch input = stamp_;
+    Batch input = input_of(restriction);
     input.slots = &element_;
     job.push(0, input);
     job.close_inputs();
@@ -203,9 +213,9 @@ class ReadOperator final : public Operator, private Splittable {
     job.finish();
   }
 
-  void read_endless(Timestamp watermark) {
+  void read_endless(const Restriction& restriction) {
     InnerJob& job = *reader_->job;
-    bundle_.hold_watermark(watermark);
+    bundle_.hold_watermark(restriction.watermark);
     const SteadyTime began = std::chrono::steady_clock::now();
     for (bool is_due = false; !is_due && !job.has_ended();) {
       bundle_.look_up();
@@ -220,7 +230,8 @@ class ReadOperator final : public Operator, private Splittable {
     if (!rest) throw Error("this endless input cannot save its position, which a distributed runner needs");
     if (const auto sync = split.take_sync()) sync();
     if (auto acknowledge = split.take_acknowledgement()) bundle_.when_committed(std::move(acknowledge));
-    rest->watermark = std::max(watermark, reached(job));
+    rest->watermark = std::max(restriction.watermark, reached(job));
+    rest->timestamp = restriction.timestamp;
     rest->next_split_id = static_cast<int64_t>(job.services().next_split_id());
     rest->token = random_name(16);
     leave(*rest, rest->watermark);
@@ -264,6 +275,27 @@ class ReadOperator final : public Operator, private Splittable {
   std::unique_ptr<Reader> reader_;
 };
 
+class SplitReleaser final : public Operator {
+ public:
+  SplitReleaser(NodeContext& context, Bundle& bundle) : Operator(context), bundle_(bundle) {}
+
+ private:
+  void process(const Batch& /*impulse*/) override {
+    Outlet& out = context().output();
+    unpack_side_input(bundle_, 0, Window::global(), out.type(), [&](const Batch& splits) {
+      for (size_t row = 0; row < splits.size; ++row) {
+        Restriction restriction = Restriction::decode(splits.values<Bytes>()[row]);
+        restriction.timestamp = splits.timestamps[row];
+        out.stamp(Timestamp::min(), splits.windows[row], splits.panes[row]);
+        out.add<Bytes>() = restriction.encode();
+      }
+    });
+    out.flush();
+  }
+
+  Bundle& bundle_;
+};
+
 }  // namespace
 
 Implementation make_splits(std::shared_ptr<const Source> source, ElementTypePtr input_type, size_t workers) {
@@ -288,6 +320,10 @@ Implementation make_splits(std::shared_ptr<const Source> source, ElementTypePtr 
           out.add<Bytes>() = whole->encode();
         }
       });
+}
+
+Implementation release_splits(Bundle& bundle) {
+  return {.make_operator = [&bundle](NodeContext& context) { return std::make_unique<SplitReleaser>(context, bundle); }};
 }
 
 Implementation pair_with_restriction() {

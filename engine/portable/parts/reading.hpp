@@ -26,6 +26,9 @@ struct Reading {
 
 /// From a source's input to the Bytes of each split.
 Implementation make_splits(std::shared_ptr<const Source> source, ElementTypePtr input_type, size_t workers);
+/// From an impulse to all the splits that its one side input holds. They go on at the earliest time, since a read's
+/// records may be older than its input. The source still sees their own timestamps.
+Implementation release_splits(Bundle& bundle);
 
 // The steps into which a runner expands a splittable DoFn.
 Implementation pair_with_restriction();

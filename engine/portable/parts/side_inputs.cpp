@@ -94,17 +94,13 @@ class ViewingRunner final : public detail::DoFnRunner {
   }
 
   void load(size_t side, const Window& window, ViewsByWindow& into) {
-    const std::string packed = bundle_.read_side_input(side, window);
-    for (Decoder all(packed); all.remaining() > 0;) {
-      Decoder in(all.sized());
-      decode_elements(*sides_[side].type, in, [&](const Batch& batch) {
-        splitter_.split(batch.windows, Selection::all(batch.size), [&](const Window& own, Selection rows) {
-          std::unique_ptr<ViewContents>& contents = into[own];
-          if (!contents) contents = views_.make_contents[side]();
-          contents->add(batch, rows);
-        });
+    unpack_side_input(bundle_, side, window, *sides_[side].type, [&](const Batch& batch) {
+      splitter_.split(batch.windows, Selection::all(batch.size), [&](const Window& own, Selection rows) {
+        std::unique_ptr<ViewContents>& contents = into[own];
+        if (!contents) contents = views_.make_contents[side]();
+        contents->add(batch, rows);
       });
-    }
+    });
   }
 
   const std::string& name_;
@@ -121,6 +117,15 @@ class ViewingRunner final : public detail::DoFnRunner {
 
 Implementation pack_side_input(const CollectionNode& input) {
   return {.make_operator = [input](NodeContext& context) { return std::make_unique<SidePacker>(context, input); }};
+}
+
+void unpack_side_input(Bundle& bundle, size_t index, const Window& window, const ElementType& type,
+                       FunctionRef<void(const Batch&)> take) {
+  const std::string packed = bundle.read_side_input(index, window);
+  for (Decoder all(packed); all.remaining() > 0;) {
+    Decoder in(all.sized());
+    decode_elements(type, in, take);
+  }
 }
 
 Implementation run_with_views(std::string name, std::shared_ptr<const detail::ViewSharing> views,

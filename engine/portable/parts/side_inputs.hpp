@@ -9,6 +9,9 @@ namespace millrace::portable {
 /// From the elements of a side input to Bytes that each hold many. Those of finite input are in the global window, so
 /// that one request brings them all. The others stay in their own.
 Implementation pack_side_input(const CollectionNode& input);
+/// The other way, for what the runner serves of that side input in that window.
+void unpack_side_input(Bundle& bundle, size_t index, const Window& window, const ElementType& type,
+                       FunctionRef<void(const Batch&)> take);
 
 /// Runs a DoFn whose side inputs the runner serves. `sides` are the collections before they were packed. A worker keeps
 /// one copy of each finite one, under `name`.

@@ -41,6 +41,8 @@ struct Case {
 std::vector<Case> finite_cases();
 std::vector<Case> scripted_cases();
 std::vector<Case> endless_cases();
+/// Not in the docs' table: they test what is done for Prism alone.
+std::vector<Case> scattered_cases();
 
 /// Such as "a=5 [0, 10)", in seconds.
 Lines with_windows(const Items& items);

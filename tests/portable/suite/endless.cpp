@@ -6,6 +6,7 @@
 #include "cases.hpp"
 
 #include <numeric>
+#include <thread>
 
 namespace suite {
 
@@ -59,6 +60,40 @@ void watermarks(Inputs& inputs) {
     mr::PAssert::that(late | mr::Map([](const mr::Reject& reject) { return reject.element_as<Item>().value; }))
         .is_singleton(3);
   }
+}
+
+/// Gives its seed, and then 11 more.
+struct FromSeed {
+  mr::OffsetRange initial_restriction(int64_t /*seed*/) const { return {0, 2}; }
+  mr::ProcessContinuation process(int64_t seed, mr::Claims<mr::OffsetRangeTracker>& claims,
+                                  mr::Output<Item>& out) const {
+    const int64_t next = claims.restriction().from;
+    if (!claims.try_claim(next)) return mr::ProcessContinuation::stop();
+    out({"a", seed + (11 * next)});
+    return mr::ProcessContinuation::resume_after(500ms);
+  }
+};
+
+void scattered_input(Inputs& inputs) {
+  const auto read = [](const mr::PCollection<int64_t>& seeds) { return seeds | mr::SplittableParDo(FromSeed{}); };
+  const auto sums = [&](const mr::PCollection<int64_t>& seeds) {
+    return with_windows(read(seeds) |
+                        mr::WithTimestamps([](const Item& item) { return second(item.value); }).with_max_delay(1s) |
+                        mr::WindowInto(mr::FixedWindows::of(10s)) | mr::Sum::per_key());
+  };
+  // The seed of the oldest records comes last.
+  const auto slow = inputs.begin() | mr::Create<int64_t>({1}) | mr::Map([](int64_t seed) {
+                      std::this_thread::sleep_for(400ms);
+                      return seed;
+                    });
+  expect(sums(std::vector{inputs.begin() | mr::Create<int64_t>({100}), slow} | mr::Flatten()),
+         {"a=1 [0, 10)", "a=12 [10, 20)", "a=100 [100, 110)", "a=111 [110, 120)"});
+
+  // A seed's own timestamp goes to its records, but not to the watermark.
+  const auto later = inputs.begin() | mr::Create<int64_t>({1}) |
+                     mr::WithTimestamps([](int64_t /*seed*/) { return second(500); });
+  expect(sums(later), {"a=1 [0, 10)", "a=12 [10, 20)"});
+  expect(with_windows(read(later) | mr::WindowInto(mr::FixedWindows::of(10s))), {"a=1 [500, 510)", "a=12 [500, 510)"});
 }
 
 /// When early panes fire depends on the runner's bundles, so only what they add up to is checked.
@@ -119,5 +154,7 @@ std::vector<Case> scripted_cases() {
 }
 
 std::vector<Case> endless_cases() { return {{"Splittable DoFns, watermarks and late records", watermarks}}; }
+
+std::vector<Case> scattered_cases() { return {{"Endless reads of scattered input", scattered_input}}; }
 
 }  // namespace suite
