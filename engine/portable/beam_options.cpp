@@ -20,7 +20,8 @@ Value& option(Struct& options, const std::string& name) {
 
 /// Runners read a number from text, as Beam's Python SDK sends it.
 void set(Value& value, const std::string& text) {
-  text == "true" || text == "false" ? value.set_bool_value(text == "true") : value.set_string_value(text);
+  if (text == "true" || text == "false") return value.set_bool_value(text == "true");
+  value.set_string_value(text);
 }
 
 bool is_on_this_machine(std::string_view endpoint) {

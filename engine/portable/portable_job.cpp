@@ -151,6 +151,8 @@ class PortableJob final : public FollowedJob {
   ~PortableJob() override { finish(); }
 
  private:
+  /// The constructor calls it, so that run() throws a refusal. The job's thread calls it again if the runner turns out
+  /// to be Prism, before anything has been sent.
   void describe(const Graph& graph) {
     *request_.mutable_pipeline() = translate(graph, options_, prepare_workers(graph));
     *request_.mutable_pipeline_options() = beam_options(options_, graph.is_bounded());

@@ -20,7 +20,9 @@ StagedFile hashed(std::string_view name, StagedFile file) {
   return file;
 }
 
-StagedFile staged_launch(std::string bytes) { return hashed(kStagedLaunch, {.bytes = std::move(bytes), .is_secret = true}); }
+StagedFile staged_launch(std::string bytes) {
+  return hashed(kStagedLaunch, {.bytes = std::move(bytes), .is_secret = true});
+}
 
 /// The loader's and the libraries' paths, by the names that they are staged under.
 std::map<std::string, std::string> loaded_objects() {
@@ -76,8 +78,7 @@ void read_staged(const StagedFile& file, FunctionRef<void(std::string_view)> tak
 std::vector<StagedFile> files_to_stage(const Graph& graph) {
   // Which of them a job needs can depend on its data, such as the paths that it reads.
   SharedLibrary::load_all();
-  std::vector<StagedFile> files{hashed(kStagedProgram, {.path = "/proc/self/exe"}),
-                                staged_launch(launch_file(graph))};
+  std::vector<StagedFile> files{hashed(kStagedProgram, {.path = "/proc/self/exe"}), staged_launch(launch_file(graph))};
   for (const auto& [name, path] : loaded_objects()) files.push_back(hashed(name, {.path = path}));
   return files;
 }

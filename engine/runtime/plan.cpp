@@ -72,7 +72,8 @@ void decide_window_assignment(PlanNode& node, const std::vector<bool>& unassigne
         (use == WindowUse::ignores ? !all_unassigned : !input.collection->windowing.window_fn.assigns_one_window());
     input.arrives_unassigned = !input.needs_assigning;
   }
-  node.output_is_unassigned = use == WindowUse::replaces || (all_unassigned && leaves_windows_unassigned(*node.transform));
+  node.output_is_unassigned =
+      use == WindowUse::replaces || (all_unassigned && leaves_windows_unassigned(*node.transform));
 }
 
 }  // namespace

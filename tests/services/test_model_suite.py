@@ -66,7 +66,8 @@ def test_prism_is_recognised_and_loses_nothing_of_reads_whose_input_is_scattered
 
 def test_what_prism_cannot_do_is_refused_although_it_is_not_named():
     prism = job_server("prism")
-    error = error_of(*prism.prefix, BIN / "test_model_suite", "--group=scripted", "--only=Endless side", *unnamed(prism))
+    flags = [*unnamed(prism), "--group=scripted", "--only=Endless side"]
+    error = error_of(*prism.prefix, BIN / "test_model_suite", *flags)
     assert re.search("Endless side inputs/.+: Prism does not wait", error)
 
 

@@ -344,7 +344,11 @@ class Lowering {
                 .make = always(make_splits(source->source, input.type, is_one_bundle ? 1 : limits_.workers()))},
                "Split");
     const CollectionId spread = add_collection(collection(splits));
-    is_one_bundle && input.bounded ? bring_together(splits, spread) : reshuffle(splits, spread);
+    if (is_one_bundle && input.bounded) {
+      bring_together(splits, spread);
+    } else {
+      reshuffle(splits, spread);
+    }
 
     std::set<const TransformNode*> inside = chains_[&node];
     inside.insert(&node);

@@ -52,7 +52,8 @@ struct Restriction {
   }
 
  private:
-  using Fields = std::tuple<Bytes, std::optional<int64_t>, double, Timestamp, int64_t, std::string, bool, std::optional<Timestamp>>;
+  using Fields = std::tuple<Bytes, std::optional<int64_t>, double, Timestamp, int64_t, std::string, bool,
+                            std::optional<Timestamp>>;
 };
 
 /// An operator that gives any number of results for each row.
@@ -323,7 +324,8 @@ Implementation make_splits(std::shared_ptr<const Source> source, ElementTypePtr 
 }
 
 Implementation release_splits(Bundle& bundle) {
-  return {.make_operator = [&bundle](NodeContext& context) { return std::make_unique<SplitReleaser>(context, bundle); }};
+  return {
+      .make_operator = [&bundle](NodeContext& context) { return std::make_unique<SplitReleaser>(context, bundle); }};
 }
 
 Implementation pair_with_restriction() {

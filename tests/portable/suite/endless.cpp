@@ -14,7 +14,8 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// Gives 1, 12, 25 and then 3, each after a pause that is long enough for a runner to take a checkpoint.
+/// Gives 1, 12, 25 and then 3. A bundle reads for less than the pause, so on any machine the last comes in a bundle
+/// that began with the watermark past it.
 struct Trickle {
   static constexpr std::array<int64_t, 4> kValues{1, 12, 25, 3};
 
@@ -81,7 +82,7 @@ void scattered_input(Inputs& inputs) {
                         mr::WithTimestamps([](const Item& item) { return second(item.value); }).with_max_delay(1s) |
                         mr::WindowInto(mr::FixedWindows::of(10s)) | mr::Sum::per_key());
   };
-  // The seed of the oldest records comes last.
+  // The seed of the oldest records comes last. The pause only provokes that: any order must give these results.
   const auto slow = inputs.begin() | mr::Create<int64_t>({1}) | mr::Map([](int64_t seed) {
                       std::this_thread::sleep_for(400ms);
                       return seed;
@@ -90,8 +91,8 @@ void scattered_input(Inputs& inputs) {
          {"a=1 [0, 10)", "a=12 [10, 20)", "a=100 [100, 110)", "a=111 [110, 120)"});
 
   // A seed's own timestamp goes to its records, but not to the watermark.
-  const auto later = inputs.begin() | mr::Create<int64_t>({1}) |
-                     mr::WithTimestamps([](int64_t /*seed*/) { return second(500); });
+  const auto later =
+      inputs.begin() | mr::Create<int64_t>({1}) | mr::WithTimestamps([](int64_t /*seed*/) { return second(500); });
   expect(sums(later), {"a=1 [0, 10)", "a=12 [10, 20)"});
   expect(with_windows(read(later) | mr::WindowInto(mr::FixedWindows::of(10s))), {"a=1 [500, 510)", "a=12 [500, 510)"});
 }

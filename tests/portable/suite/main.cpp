@@ -44,8 +44,10 @@ int run(std::span<const char* const> arguments) {
   mr::OptionSet flags(options);
   flags.add(own);
   if (flags.parse(arguments) == mr::OptionSet::Request::help) return 2;
-  const std::map<std::string, std::vector<suite::Case>> groups{
-      {"finite", suite::finite_cases()}, {"scripted", suite::scripted_cases()}, {"endless", suite::endless_cases()}, {"scattered", suite::scattered_cases()}};
+  const std::map<std::string, std::vector<suite::Case>> groups{{"finite", suite::finite_cases()},
+                                                               {"scripted", suite::scripted_cases()},
+                                                               {"endless", suite::endless_cases()},
+                                                               {"scattered", suite::scattered_cases()}};
 
   mr::TestPipeline pipeline(options);
   suite::Inputs inputs(pipeline);
