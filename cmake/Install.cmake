@@ -8,7 +8,7 @@ install(TARGETS millrace ${libraries} EXPORT millrace INCLUDES DESTINATION ${CMA
 install(DIRECTORY ${MILLRACE_HEADER_FOLDERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/millrace
         FILES_MATCHING PATTERN *.hpp)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(EXPORT millrace NAMESPACE millrace:: FILE Libraries.cmake DESTINATION ${package_dir})
 
 write_basic_package_version_file(millrace-config-version.cmake COMPATIBILITY SameMinorVersion)

@@ -39,6 +39,7 @@ def test_installation_can_be_moved(tmp_path):
     output_of("cmake", "--install", BUILD, "--prefix", "staged")
     prefix = Path("staged").rename(tmp_path / "moved")
     assert [file for file in prefix.rglob("*.cmake") if f"{ROOT}/" in file.read_text()] == []
+    assert {"README.md", "CHANGELOG.md", "docs"} <= set(os.listdir(prefix / "share/doc/millrace"))
     copy_project("project")
     output_of("cmake", "-S", "project", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert f"millrace_DIR:PATH={prefix}/" in Path("out/CMakeCache.txt").read_text()
