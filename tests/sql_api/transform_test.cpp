@@ -132,6 +132,24 @@ TEST_CASE("a function meets NULL only if it takes an optional") {
   CHECK(texts(got.values()) == Strings{R"({"a":5,"b":2.5})", R"({"a":null,"b":0})"});
 }
 
+TEST_CASE("a function in a join's inequality meets only the rows that the terms before it let through") {
+  const auto checked = [](int64_t n) {
+    if (n == 0) throw std::domain_error("zero");
+    return n;
+  };
+  // No pair with a zero passes the first term.
+  for (const std::string inequality : {"checked(l.value) < r.value", "l.value < checked(r.value) + 0"}) {
+    CAPTURE(inequality);
+    mr::Pipeline p;
+    const auto query = SqlTransform::query(
+        "SELECT COUNT(*) FROM PCOLLECTION l JOIN PCOLLECTION r ON l.value * r.value <> 0 AND " + inequality);
+    const auto got = support::collect(p | mr::Create(std::vector<int64_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}) |
+                                      query.with_function("checked", checked).as<int64_t>());
+    support::run(p);
+    CHECK(got.values() == std::vector<int64_t>{45});
+  }
+}
+
 TEST_CASE("an updating query gives a changelog") {
   mr::Pipeline p;
   const auto orders = order_stream(p);

@@ -68,6 +68,38 @@ bool plain_like(std::u32string_view text, std::u32string_view pattern) {
 
 }  // namespace
 
+TEST_CASE("what a function prepares from an argument outlives the row that named it") {
+  const Attribute column = Attribute::make("x", TypeId::varchar);
+  const ExprPtr x = reference(column);
+  const ExprPtr noon = cast(text_constant("2024-05-01 12:00:00"), TypeId::timestamp);
+  struct Case {
+    ExprPtr expr;
+    std::string argument;
+    std::string_view result;
+  };
+  const std::array cases{
+      Case{call("TRANSLATE", {text_constant("abc"), x, text_constant("12")}), "ca", "2b1"},
+      Case{call("TRANSLATE", {text_constant("abc"), text_constant("ca"), x}), "é2", "2bé"},
+      Case{call("REGEXP_EXTRACT", {text_constant("abc"), x}), "b.", "bc"},
+      Case{call("JSON_VALUE", {text_constant(R"({"key": "found"})"), x}), "$.key", "found"},
+      Case{call("DATE_FORMAT", {noon, x}), "'at' HH", "at 12"},
+      Case{call("DATE_FORMAT", {call("AT TIME ZONE", {noon, x}), text_constant("HH")}), "+02:00", "14"},
+  };
+  for (const Case& one : cases) {
+    CAPTURE(one.argument);
+    Evaluator evaluator({one.expr}, {column}, 1);
+    std::array<Encoder, 2> batches;
+    for (Encoder& batch : batches) {
+      batch.raw(one.argument);
+      const Cell record = Cell::of_text(batch.view());
+      evaluator.begin(&record, 1);
+      CHECK(evaluator.evaluate(0, Selection::all(1))[0].text() == one.result);
+      batch.clear();
+      batch.raw(std::string(one.argument.size(), '?'));
+    }
+  }
+}
+
 TEST_CASE_FIXTURE(Fixture, "a common subexpression is computed once for each row that needs it, in each batch") {
   Evaluator evaluator = start({call("OR", {with("<", x, 2), with(">", spy(), 3)}), with("+", spy(), 10)});
   const Selection chosen = evaluator.select(0, all);
