@@ -113,6 +113,28 @@ struct Repeats {
 };
 BOOST_DESCRIBE_STRUCT(Repeats::State, (), (count, timer))
 
+/// Each element puts off a timer of each clock. The first also sets one whose hold those may hide.
+struct Restless {
+  static constexpr int64_t kIdle = 12;
+  static constexpr int64_t kFlush = 70;
+  struct State {
+    mr::EventTimer idle;
+    mr::ProcessingTimer quiet;
+    mr::EventTimer flush;
+  };
+
+  void process(const Pair& /*pair*/, State& state, mr::Timestamp time, mr::Output<Pair>& /*out*/) const {
+    state.idle.set(time + mr::Duration(kIdle));
+    state.quiet.set_relative(mr::Duration(kIdle), mr::TimerOutput::none());
+    if (state.flush.is_set()) return;
+    state.flush.set(time + mr::Duration(kFlush), mr::TimerOutput::at(time + mr::Duration(kIdle + 1)));
+  }
+  void on_timer(int64_t key, const mr::FiredTimer& fired, State& state, mr::Output<Pair>& out) const {
+    out({(3 * key) + (fired.is(state.idle) ? 0 : fired.is(state.quiet) ? 1 : 2), 1});
+  }
+};
+BOOST_DESCRIBE_STRUCT(Restless::State, (), (idle, quiet, flush))
+
 }  // namespace
 
 TEST_CASE("state and timers agree with a plain reference") {
@@ -174,6 +196,71 @@ TEST_CASE("a key's timers fire in order of time, whichever window they are in") 
   CHECK(std::all_of(times.begin(), times.end(), [](const auto& key) {
     return key.second.size() == 12 && std::is_sorted(key.second.begin(), key.second.end());
   }));
+}
+
+TEST_CASE("timers that are put off fire once, and no timer's output is late") {
+  const std::vector<mr::PipelineOptions> ways = support::hard_ways();
+  for (unsigned seed = 0; seed < 24; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
+    const int64_t keys = 1 + below(seed % 2 == 0 ? 4 : 100);
+    // Both are by three times the key, plus the timer's place in its struct.
+    std::map<int64_t, int64_t> timers;
+    std::map<int64_t, int64_t> expected;
+    mr::TestStream<Pair> stream;
+    for (int64_t event = 0, front = 0, now = 0; event < 50; ++event) {
+      std::vector<mr::Timestamped<Pair>> elements;
+      for (int64_t count = below(keys); count >= 0; --count) {
+        const int64_t key = below(keys);
+        const int64_t time = front + below(4);
+        elements.push_back({{key, 0}, at(time)});
+        timers[3 * key] = time + Restless::kIdle;
+        timers[(3 * key) + 1] = now + Restless::kIdle;
+        timers.try_emplace((3 * key) + 2, time + Restless::kFlush);
+      }
+      const int64_t by = 1 + below(9);
+      now += by;
+      front += 1 + below(9);
+      stream.add_elements(elements).advance_processing_time(mr::Duration(by)).advance_watermark_to(at(front));
+      std::erase_if(timers, [&](const auto& timer) {
+        return timer.second < (timer.first % 3 == 1 ? now : front) && ++expected[timer.first] > 0;
+      });
+    }
+    for (const auto& [timer, time] : timers) ++expected[timer];
+
+    const mr::PipelineOptions& way = ways[seed % ways.size()];
+    mr::Pipeline p(seed % 5 == 0 ? support::with_restarts(way) : way);
+    const auto sums = support::collect(p | stream | mr::ParDo(Restless()) | mr::WindowInto(mr::FixedWindows::of(1ms)) |
+                                       mr::Sum::per_key());
+    support::run(p);
+    std::map<int64_t, int64_t> got;
+    for (const Pair& sum : sums.values()) got[sum.key] += sum.value;
+    CHECK((got == expected));
+  }
+}
+
+TEST_CASE("Deduplicate's earlier times are saved as an ordered list is") {
+  using mr::detail::CellAccess;
+  const auto saved = [](const auto& cell) {
+    mr::Encoder out;
+    CellAccess::encode(cell, out);
+    return std::string(out.view());
+  };
+  mr::OrderedListState<mr::Unit> list;
+  mr::detail::TimeSetState set;
+  for (const int64_t time : {20, -5, 40, 30, 50, 10}) {
+    list.add(at(time), {});
+    set.add(at(time));
+  }
+  const std::string bytes = saved(list);
+  CHECK(saved(set) == bytes);
+  CHECK(to_string(CellAccess::spec<decltype(set)>()) == to_string(CellAccess::spec<decltype(list)>()));
+
+  mr::detail::TimeSetState restored;
+  mr::Decoder in(bytes);
+  CellAccess::decode(restored, in);
+  CHECK(saved(restored) == bytes);
 }
 
 TEST_CASE("Deduplicate agrees with a plain reference on input out of order") {
