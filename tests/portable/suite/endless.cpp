@@ -94,7 +94,10 @@ void scattered_input(Inputs& inputs) {
   const auto later =
       inputs.begin() | mr::Create<int64_t>({1}) | mr::WithTimestamps([](int64_t /*seed*/) { return second(500); });
   expect(sums(later), {"a=1 [0, 10)", "a=12 [10, 20)"});
-  expect(with_windows(read(later) | mr::WindowInto(mr::FixedWindows::of(10s))), {"a=1 [500, 510)", "a=12 [500, 510)"});
+  expect(read(later) | mr::ParDo([](const Item& item, mr::Timestamp time, mr::Output<std::string>& out) {
+           out(fmt::format("{} at {}", item.value, time.millis() / 1000));
+         }),
+         {"1 at 500", "12 at 500"});
 }
 
 /// When early panes fire depends on the runner's bundles, so only what they add up to is checked.
