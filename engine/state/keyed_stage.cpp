@@ -13,6 +13,8 @@ namespace {
 
 /// Less input than this is not worth waking other threads for.
 constexpr size_t kRowsForThreads = 256;
+/// Memory may always grow by this much in one turn, even under a limit that is too small to be kept.
+constexpr size_t kLeastGrowth = size_t{8} << 20;
 constexpr size_t kMergeBytesPerCheckpoint = size_t{32} << 20;
 constexpr size_t kMergedInMemory = size_t{64} << 10;
 
@@ -187,14 +189,18 @@ class KeyedStage final : public Stage {
     const bool parallel =
         rows >= kRowsForThreads || due >= kKeyGroups / 4 || agenda_.busy || context_.output_is_bounded();
     const detail::Pager* pager = pager_if_short();
+    // Groups grow alike, so the arrays of all of them may double in one turn, before any can be evicted.
+    MemoryBudget& memory = setting_.memory;
+    const uint64_t began_with = pager != nullptr ? memory.measure() : memory.limit().bytes / 2;
+    const uint64_t ceiling = began_with + std::max(memory.working_set(), kLeastGrowth);
     step.for_each(active_.size(), parallel, [&](NodeContext& context, size_t i) {
       const detail::PagerScope paging(pager);
-      run_group(active_[i], {context, step, watermark_});
+      run_group(active_[i], {context, step, watermark_}, memory.is_short() && memory.measure() > ceiling);
     });
     for (const auto& exchange : exchanges_) exchange->recycle_parcels();
   }
 
-  void run_group(size_t index, const GroupTurn& turn) {
+  void run_group(size_t index, const GroupTurn& turn, bool lacks_room) {
     const Shards& shards = groups_[index].shards;
     std::vector<Delivery> deliveries;
     for (const auto& exchange : exchanges_) {
@@ -205,8 +211,8 @@ class KeyedStage final : public Stage {
     }
     const Arrival arrival{watermark_, now_, turn.step.now()};
     // What did not fit in the inbox may not fit in the group either.
-    const bool defers =
-        std::any_of(deliveries.begin(), deliveries.end(), [](const Delivery& one) { return one.spilled; });
+    const bool defers = lacks_room || std::any_of(deliveries.begin(), deliveries.end(),
+                                                  [](const Delivery& one) { return one.spilled; });
     const auto deliver = [&](const Parcel& parcel, Selection rows, const Arrival& /*unset*/) {
       route(shards, parcel, rows, [&](Shard& shard, Selection some) {
         defers ? shard.defer(parcel, some, arrival) : shard.take(parcel, some, turn, arrival);
