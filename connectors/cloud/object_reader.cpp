@@ -29,7 +29,7 @@ class ObjectReader final : public InputFile {
     opening_ = start(0, std::move(share))->arrival;
   }
 
-  ~ObjectReader() override { stop_.request_stop(); }
+  ~ObjectReader() override { stop_.request(); }
 
   FileInfo info() const override { return object().as_file(); }
 
@@ -125,13 +125,13 @@ class ObjectReader final : public InputFile {
   }
 
   void open(std::span<char> into) const {
-    const auto found = transfers_->store->read(name_, {.into = into, .stop = stop_.get_token()});
+    const auto found = transfers_->store->read(name_, {.into = into, .stop = stop_.token()});
     if (!found) throw_missing(*transfers_->store, name_);
     object_ = *found;
   }
 
   void fetch_range(uint64_t offset, std::span<char> into) const {
-    const auto found = transfers_->store->read(name_, {offset, into, object_.version, stop_.get_token()});
+    const auto found = transfers_->store->read(name_, {offset, into, object_.version, stop_.token()});
     if (!found || found->version != object_.version || found->size != object_.size)
       throw StoreError("it was replaced or removed while being read");
   }
@@ -150,7 +150,7 @@ class ObjectReader final : public InputFile {
   const std::shared_ptr<Transfers> transfers_;
   const ObjectName name_;
   const std::string path_;
-  std::stop_source stop_;
+  TransferStop stop_;
   uint64_t position_ = 0;
   /// The first block's thread sets it, and everyone else waits for that.
   mutable ObjectInfo object_;

@@ -1,4 +1,5 @@
 #include <millrace/connectors/cloud/object_store.hpp>
+#include <millrace/engine/base/interruption.hpp>
 
 #include <algorithm>
 
@@ -35,8 +36,11 @@ bool ObjectStore::pause(http::Backoff& backoff, const http::Response& failed, co
   constexpr int kFewFailures = 3;
   const bool is_doubted = is_away_ || (failed.fault == http::Fault::unreachable && !has_answered_);
   if (is_doubted && backoff.failures() >= kFewFailures) return false;
-  if (backoff.wait(failed, stop)) return true;
-  if (!stop.stop_requested()) is_away_ = true;
+  const std::stop_token heeded = stop.stop_possible() ? stop : InterruptibleScope::token();
+  // A cancelled job still cleans up, but waits for no Retry-After.
+  if (heeded.stop_requested()) return backoff.failures() < kFewFailures && backoff.wait({}, stop);
+  if (backoff.wait(failed, heeded)) return true;
+  if (!heeded.stop_requested()) is_away_ = true;
   return false;
 }
 

@@ -123,7 +123,8 @@ class ObjectStore {
   explicit ObjectStore(http::ClientOptions options) : client_(std::move(options)) {}
 
   http::Response send(const http::Request& request);
-  /// As Backoff::wait(), but it soon gives up on a server that has never answered, or that an earlier call gave up on.
+  /// As Backoff::wait(), but it soon gives up on a server that has never answered, or that an earlier call gave up on,
+  /// and for a job that is cancelled.
   bool pause(http::Backoff& backoff, const http::Response& failed, const std::stop_token& stop);
   /// The request for a range, and the size of the whole object by the answer. Checks that the answer is that range.
   static http::Header range_header(const Range& range);

@@ -16,7 +16,7 @@ class PartWriter final : public ObjectWriter {
       : transfers_(std::move(transfers)), to_(std::move(to)), path_(std::move(path)) {}
 
   ~PartWriter() override {
-    stop_.request_stop();
+    stop_.request();
     sending_.clear();
     for (const Overflow::Extent& extent : overflown_) transfers_->overflow.release(extent);
     try {
@@ -112,7 +112,7 @@ class PartWriter final : public ObjectWriter {
       // These go when the part is sent, not when its future is collected.
       const Budget::Share held = std::move(share);
       const PartedUpload::Part sent = std::move(part);
-      upload_->send(sent, stop_.get_token());
+      upload_->send(sent, stop_.token());
     }));
   }
 
@@ -133,7 +133,7 @@ class PartWriter final : public ObjectWriter {
   size_t parts_ = 0;
   Checksum sent_;
   std::unique_ptr<PartedUpload> upload_;
-  std::stop_source stop_;
+  TransferStop stop_;
   std::deque<std::future<void>> sending_;
   std::optional<bool> is_in_place_;
   bool has_failed_ = false;

@@ -3,6 +3,9 @@
 #include <millrace/connectors/cloud/budget.hpp>
 #include <millrace/connectors/cloud/object_store.hpp>
 #include <millrace/connectors/cloud/overflow.hpp>
+#include <millrace/engine/base/interruption.hpp>
+
+#include <functional>
 
 namespace millrace::cloud {
 
@@ -20,6 +23,17 @@ struct Transfers {
   /// For parts on their way. Writers wait for it.
   Budget in_flight{size_t{64} << 20};
   Overflow overflow;
+};
+
+/// Ends a file's requests when it is closed, or the job that has opened it is cancelled.
+class TransferStop {
+ public:
+  void request() { source_.request_stop(); }
+  std::stop_token token() const { return source_.get_token(); }
+
+ private:
+  std::stop_source source_;
+  std::stop_callback<std::function<void()>> on_interruption_{InterruptibleScope::token(), [this] { request(); }};
 };
 
 /// Starts to fetch the object's first block, and returns at once. `path` is for errors, which its first use throws.

@@ -1,4 +1,5 @@
 #include <millrace/connectors/filesystems/in_parallel.hpp>
+#include <millrace/engine/base/interruption.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -10,7 +11,9 @@ namespace millrace {
 void in_parallel(size_t count, FunctionRef<void(size_t)> action) {
   constexpr size_t kThreads = 8;
   std::atomic<size_t> next = 0;
+  const std::stop_token interruption = InterruptibleScope::token();
   const auto work = [&] {
+    const InterruptibleScope scope(interruption);
     try {
       for (size_t index = next++; index < count; index = next++) action(index);
     } catch (...) {

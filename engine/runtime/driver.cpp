@@ -1,3 +1,4 @@
+#include <millrace/engine/base/interruption.hpp>
 #include <millrace/engine/runtime/driver.hpp>
 #include <millrace/engine/runtime/plan_status.hpp>
 
@@ -105,6 +106,8 @@ void Driver::finish() {
     job_.rejects.finish();
   }
   // From here on a cancel comes too late: it would leave some outputs committed and others not.
+  const std::stop_token never;
+  const InterruptibleScope scope(never);
   for (PlanNode& node : plan_.nodes()) {
     if (node.stage) run_guarded(*node.contexts[0], [&] { node.stage->commit(); });
     if (job_.failure()) throw Unwind();
@@ -200,6 +203,7 @@ void Driver::end_bundles_if_due(PlanNode& node, bool at_once) {
 
   node.bundle_deadline.reset();
   const auto end_on_lane = [&](size_t lane) {
+    const InterruptibleScope scope(job_.interruption());
     for (const auto& op : node.operators) {
       NodeContext& context = op->context();
       if (context.lane().index != lane || !op->has_open_bundle()) continue;

@@ -1,3 +1,4 @@
+#include <millrace/engine/base/interruption.hpp>
 #include <millrace/engine/model/job_outcome.hpp>
 #include <millrace/engine/runtime/driver.hpp>
 #include <millrace/engine/runtime/job.hpp>
@@ -29,7 +30,7 @@ class EmbeddedJob final : public Job {
   void on_finish(const FinishHandler& handler) override { outcome_.on_finish(handler); }
 
   void cancel() override {
-    services_.stop();
+    services_.cancel();
     wake_();
   }
   void drain() override { drain_(); }
@@ -49,10 +50,16 @@ class EmbeddedJob final : public Job {
 
  private:
   void run() {
+    const JobState outcome = drive();
+    outcome_.announce(outcome, outcome == JobState::failed ? services_.failure() : nullptr);
+  }
+
+  JobState drive() {
+    const InterruptibleScope scope(services_.interruption());
     const JobState outcome = driver_->run();
     board_.close(outcome);
     driver_.reset();
-    outcome_.announce(outcome, outcome == JobState::failed ? services_.failure() : nullptr);
+    return outcome;
   }
 
   Graph graph_;

@@ -80,7 +80,12 @@ Timestamp JobServices::now() const { return manual_time_ ? *manual_time_ : std::
 void JobServices::fail(std::exception_ptr error) {
   const std::lock_guard lock(mutex_);
   if (!failure_) failure_ = std::move(error);
-  stop();
+  stopping_ = true;
+}
+
+void JobServices::cancel() {
+  stopping_ = true;
+  interrupter_.request_stop();
 }
 
 std::exception_ptr JobServices::failure() const {

@@ -13,6 +13,7 @@
 #include <atomic>
 #include <exception>
 #include <mutex>
+#include <stop_token>
 
 namespace millrace {
 
@@ -33,8 +34,10 @@ class JobServices {
 
   /// Stops the job. The first error is the one that the caller gets.
   void fail(std::exception_ptr error);
-  void stop() { stopping_ = true; }
+  void cancel();
   bool is_stopping() const { return stopping_.load(std::memory_order_relaxed); }
+  /// Stops at cancel(), but not when the job fails.
+  const std::stop_token& interruption() const { return interruption_; }
   std::exception_ptr failure() const;
 
   /// The first of `count` new tickets.
@@ -66,6 +69,8 @@ class JobServices {
   std::atomic<Ticket> next_ticket_ = 1;
   std::atomic<SplitId> next_split_ = kNoSplit + 1;
   alignas(64) std::atomic<bool> stopping_ = false;
+  std::stop_source interrupter_;
+  const std::stop_token interruption_ = interrupter_.get_token();
   std::string id_;
   bool has_resumed_ = false;
   std::optional<Timestamp> manual_time_;

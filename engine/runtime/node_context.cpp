@@ -1,3 +1,5 @@
+#include <millrace/engine/base/interruption.hpp>
+#include <millrace/engine/files/file_system.hpp>
 #include <millrace/engine/runtime/bad_record_policy.hpp>
 #include <millrace/engine/runtime/event_time.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
@@ -22,6 +24,18 @@ std::string current_cause() {
     return error.what();
   } catch (...) {
     return "an exception that is not a std::exception";
+  }
+}
+
+/// Call it in a handler. It throws Unwind if the exception may only mean that the job is stopping.
+void pass_on_stop() {
+  try {
+    throw;
+  } catch (const Unwind&) {
+    throw;
+  } catch (const IoError&) {
+    if (InterruptibleScope::token().stop_requested()) throw Unwind();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the caller's handler still has it.
   }
 }
 
@@ -94,26 +108,20 @@ void NodeContext::fail_with(const std::string& cause) {
 }
 
 void NodeContext::fail() {
-  try {
-    throw;
-  } catch (const Unwind&) {
-    throw;
-  } catch (...) {
-    fail_with(current_cause());
-  }
+  pass_on_stop();
+  fail_with(current_cause());
 }
 
 void NodeContext::recover(const Batch& batch, size_t row, bool undone, std::optional<uint64_t> seen) {
   bool rejectable = false;
   try {
     throw;
-  } catch (const Unwind&) {
-    throw;
   } catch (const BadRecord&) {
     rejectable = true;
   } catch (const std::bad_alloc&) {
     rejectable = false;
   } catch (...) {
+    pass_on_stop();
     rejectable = wiring_.dead_letters.has_value();
   }
   const Reject reject = describe(batch, row, current_cause());

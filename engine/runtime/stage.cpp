@@ -1,3 +1,4 @@
+#include <millrace/engine/base/interruption.hpp>
 #include <millrace/engine/runtime/in_hand.hpp>
 #include <millrace/engine/runtime/job_services.hpp>
 #include <millrace/engine/runtime/plan.hpp>
@@ -78,6 +79,7 @@ bool Step::is_over() const {
 
 void Step::on_lanes(bool parallel, FunctionRef<void(NodeContext&)> loop) {
   const auto on_lane = [&](size_t lane) {
+    const InterruptibleScope scope(job_->interruption());
     NodeContext& context = *node_->contexts[lane];
     run_guarded(context, [&] { loop(context); });
   };

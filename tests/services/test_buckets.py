@@ -5,8 +5,10 @@ import gzip
 import json
 import random
 import re
+import signal
 import ssl
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -14,7 +16,7 @@ import pytest
 from faulty_proxy import FAULTS, FaultyProxy, FaultyTcpProxy, forward
 from http_server import HttpServer, Reply
 from object_stores import GcsBucket, S3Bucket, cloud_environment, gcs, s3  # noqa: F401
-from programs import BIN, error_of, output_of, wait_until
+from programs import BIN, TIMEOUT, error_of, output_of, wait_until
 
 from tools.loopback import make_certificate
 
@@ -188,6 +190,37 @@ def test_retry_after_is_heeded(bucket):
     with in_front_of(bucket, busy_at_first) as proxy:
         assert copy(bucket, f"{bucket.url}/in", "-", via=proxy.url) == "a\n"
     assert times[1] - times[0] >= 1
+
+
+@pytest.mark.parametrize(
+    ("source", "mebibytes", "trigger"),
+    [
+        ("{}/i*", 1, r"^GET .*prefix=i(&|$)"),
+        ("{}/in", 2, r"^GET .* bytes=1048576-"),
+        ("in", 1, r"^(PUT|POST) (?!.*probe)"),
+        ("in", 35, r"^PUT (?!.*probe)"),
+    ],
+    ids=["listing", "reading", "writing", "writing a part"],
+)
+def test_a_cancelled_job_waits_for_no_further_try(bucket, source, mebibytes, trigger):
+    Path("in").write_bytes(text_of(mebibytes))
+    bucket.put("in", text_of(2))
+    is_down = threading.Event()
+
+    def go_down(request, passing_on):
+        if re.search(trigger, f"{request.method} {request.target} {request.headers.get('Range', '')}".strip()):
+            is_down.set()
+        return Reply(503, headers={"Retry-After": str(2 * TIMEOUT)}) if is_down.is_set() else passing_on()
+
+    command = [COPY, f"--input={source.format(bucket.url)}", f"--output={bucket.url}/out", "--shards=2"]
+    with in_front_of(bucket, go_down) as proxy, subprocess.Popen(command, env=bucket.environment(proxy.url)) as job:
+        try:
+            wait_until(lambda: is_down.is_set() or job.poll() is not None)
+            job.terminate()
+            assert job.wait(TIMEOUT) == 128 + signal.SIGTERM
+        finally:
+            job.kill()
+    assert not [name for name in bucket.names() if name.startswith("out")]
 
 
 def test_an_object_that_is_replaced_while_it_is_read_fails_the_job(bucket):

@@ -89,7 +89,7 @@ class StageProcessor final : public Processor {
     return std::move(run.result);
   }
 
-  void cancel() override { job_->services().stop(); }
+  void cancel() override { job_->services().cancel(); }
 
  private:
   /// The bundle in hand.
