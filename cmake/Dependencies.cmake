@@ -52,5 +52,8 @@ if(grpc_FOUND AND NOT TARGET millrace::grpc)
     add_library(millrace::grpc INTERFACE IMPORTED)
     target_include_directories(millrace::grpc INTERFACE ${grpc_INCLUDE_DIRS})
     target_link_libraries(millrace::grpc INTERFACE $<LINK_GROUP:RESCAN,${libraries}> Threads::Threads)
+    # Or librdkafka, libssl and libcurl would call some functions in the program's copies and the rest in the system's.
+    # Each has its own option, since mold 1.10 runs out of memory on a list.
+    target_link_options(millrace::grpc INTERFACE LINKER:--exclude-libs=libcrypto.a LINKER:--exclude-libs=libz.a)
   endblock()
 endif()
