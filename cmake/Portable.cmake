@@ -62,6 +62,10 @@ target_compile_features(millrace_beam_protocol PUBLIC cxx_std_20)
 target_compile_options(millrace_beam_protocol PRIVATE -O0 -g0 -w -ffunction-sections)
 target_include_directories(millrace_beam_protocol SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(millrace_beam_protocol PUBLIC millrace::grpc)
+if(MILLRACE_SANITIZE MATCHES thread)
+  # That macro changes the layout of messages, and libprotobuf was compiled without it.
+  target_compile_options(millrace_beam_protocol INTERFACE -U__SANITIZE_THREAD__)
+endif()
 
 millrace_library(portable
   FOLDERS engine/portable
