@@ -36,9 +36,7 @@ def make_inputs() -> None:
 
 
 def value_of(cell: str) -> object:
-    """The engines spell times differently, and add floats in different orders."""
-    with suppress(ValueError):
-        return int(cell)
+    """The engines spell times and whole floats differently, and add floats in different orders."""
     with suppress(ValueError):
         return f"{float(cell) * math.pi:.9g}"  # Scaled, or a decimal that ends in 5 could round either way.
     with suppress(ValueError):
